@@ -1,0 +1,1 @@
+"""The gRPC services, their runtime and the command line."""

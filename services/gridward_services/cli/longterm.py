@@ -1,0 +1,138 @@
+"""`simulate`, `train`, `assess` and `report`."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gridward.errors import InvalidInputError
+from gridward_services.cli.options import (
+    DatasetArgument,
+    GridArgument,
+    Json,
+    ModelArgument,
+    QLimits,
+    Server,
+    Version,
+    given,
+)
+from gridward_services.cli.output import command
+
+app = typer.Typer()
+
+_Count = int | None
+_Number = float | None
+
+
+@app.command()
+def simulate(
+    grid: GridArgument,
+    directions: Annotated[_Count, typer.Option(help="Growth directions in all.")] = None,
+    windows_per_direction: _Count = None,
+    pattern: Annotated[
+        list[str] | None, typer.Option(help="random_loads, one_load or one_area. Repeatable.")
+    ] = None,
+    window_frames: _Count = None,
+    pmu_count: Annotated[_Count, typer.Option(help="Place this many PMUs.")] = None,
+    pmu_bus: Annotated[list[int] | None, typer.Option(help="A bus with a PMU. Repeatable.")] = None,
+    area_count: Annotated[_Count, typer.Option(help="Cut the grid into this many areas.")] = None,
+    noise_percent: Annotated[_Number, typer.Option(help="RMS error of each phasor.")] = None,
+    fluctuation_percent: Annotated[_Number, typer.Option(help="Of each load.")] = None,
+    insecure_below: Annotated[_Number, typer.Option(help="A share of the base margin.")] = None,
+    q_limits: QLimits = True,
+    seed: _Count = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Simulate PMU windows under load growth, and store them as a dataset."""
+    from gridward.longterm.dataset import DatasetSpec, Pattern
+    from gridward_services.cli import study
+
+    with command(server, as_json, "simulation") as (session, output):
+        if unknown := set(pattern or ()) - set(Pattern):
+            raise InvalidInputError(
+                f"no pattern is called {unknown.pop()}; try {', '.join(Pattern)}"
+            )
+        settings = given(
+            directions=directions,
+            windows_per_direction=windows_per_direction,
+            patterns=pattern and list(map(Pattern, pattern)),
+            window_frames=window_frames,
+            pmu_count=pmu_count,
+            pmu_buses=pmu_bus,
+            area_count=area_count,
+            noise_percent=noise_percent,
+            fluctuation_percent=fluctuation_percent,
+            insecure_below=insecure_below,
+            q_limits=q_limits,
+            seed=seed,
+        )
+        output.fields |= study.simulate(session, output, grid, DatasetSpec(**settings))
+
+
+@app.command()
+def train(
+    model: ModelArgument,
+    dataset: DatasetArgument,
+    preset: Annotated[
+        str,
+        typer.Option(help="default, paper-case30, paper-case57, paper-case118 or paper-case1354."),
+    ] = "default",
+    epochs: _Count = None,
+    tuning_epochs: Annotated[_Count, typer.Option(help="With feature moving.")] = None,
+    false_alarm_rate: Annotated[_Number, typer.Option(help="Sets the threshold.")] = None,
+    seed: _Count = None,
+    promote: Annotated[
+        bool, typer.Option(help="Make the new version the one that answers.")
+    ] = False,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Train an autoencoder on a dataset's secure windows, as the model's next version."""
+    from gridward.longterm import config
+    from gridward_services.cli import study
+
+    with command(server, as_json, "simulation", "training") as (session, output):
+        changes = given(
+            epochs=epochs, tuning_epochs=tuning_epochs, false_alarm_rate=false_alarm_rate, seed=seed
+        )
+        settings = dataclasses.replace(config.preset(preset), **changes)
+        output.fields |= study.train(session, output, model, dataset, settings, promote=promote)
+
+
+@app.command()
+def assess(
+    model: ModelArgument,
+    dataset: DatasetArgument,
+    version: Version = 0,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Stream a dataset's trajectory to a model, and show the verdicts."""
+    from gridward_services.cli import study
+
+    with command(server, as_json, "simulation", "training", "inference") as (session, output):
+        trained_on = session.client.training.get_version(model, version).grid
+        if session.client.simulation.get_dataset(dataset).grid != trained_on:
+            raise InvalidInputError(
+                f"{dataset} is not of {trained_on}, the grid that '{model}' knows"
+            )
+        simulated = session.client.simulation.download_dataset(dataset)
+        answers = study.stream(session, model, version, simulated)
+        output.fields |= study.show_verdicts(output, simulated, answers)
+
+
+@app.command()
+def report(
+    model: ModelArgument,
+    output_file: Annotated[Path, typer.Option("--output", help="The HTML file to write.")],
+    version: Version = 0,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Write an HTML report on a model."""
+    from gridward_services.cli import study
+
+    with command(server, as_json, "simulation", "training") as (session, output):
+        output.fields |= study.report(session, output, model, version, output_file)

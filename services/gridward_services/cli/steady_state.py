@@ -1,0 +1,177 @@
+"""`powerflow` and `margin`. On a file or a named case they load no SQL, gRPC or Ray."""
+
+from typing import Annotated
+
+import typer
+
+from gridward import powerflow
+from gridward.errors import InvalidInputError
+from gridward_services.cli.options import GridArgument, Json, QLimits, Server, is_stored
+from gridward_services.cli.output import Output, command_output, progress, records
+
+app = typer.Typer()
+
+_FIRST_RUN = "Solving (the first run also compiles the solver)"
+_BusFactors = list[str] | None
+
+
+@app.command("powerflow")
+def power_flow(
+    grid: GridArgument, q_limits: QLimits = True, server: Server = None, as_json: Json = False
+) -> None:
+    """Solve the AC power flow."""
+    with command_output(as_json) as output:
+        output.fields["converged"] = False
+        with progress(_FIRST_RUN):
+            if server or is_stored(grid):
+                from gridward_services.cli.session import open_session
+
+                with open_session(server, "simulation") as session:
+                    flow = session.client.simulation.power_flow(
+                        session.grid(grid).name, q_limits=q_limits
+                    )
+            else:
+                from gridward.grid import load_grid
+
+                flow = powerflow.power_flow(load_grid(grid), q_limits=q_limits)
+        _show_flow(output, flow)
+
+
+@app.command()
+def margin(
+    grid: GridArgument,
+    load: Annotated[
+        _BusFactors,
+        typer.Option(metavar="BUS=K", help="Grow this bus's load by K times itself. Repeatable."),
+    ] = None,
+    load_q: Annotated[
+        _BusFactors, typer.Option(metavar="BUS=K", help="A separate factor for its reactive load.")
+    ] = None,
+    generator: Annotated[
+        _BusFactors, typer.Option(metavar="BUS=K", help="Grow this bus's generation. Repeatable.")
+    ] = None,
+    other_generators: Annotated[
+        float | None,
+        typer.Option(metavar="K", help="The factor of the rest; 0 leaves growth to the slack."),
+    ] = None,
+    q_limits: QLimits = True,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Find how far load can grow before voltage collapse. By default, all loads grow alike."""
+    with command_output(as_json) as output:
+        growth = powerflow.Growth(
+            _factors(load), _factors(load_q), _factors(generator), other_generators
+        )
+        with progress(_FIRST_RUN):
+            if server or is_stored(grid):
+                from gridward_services.cli.session import open_session
+
+                with open_session(server, "simulation") as session:
+                    name = session.grid(grid).name
+                    result = session.client.simulation.margin(name, growth, q_limits=q_limits)
+            else:
+                from gridward.grid import load_grid
+
+                result = powerflow.margin(load_grid(grid), growth, q_limits=q_limits)
+        _show_margin(output, result)
+
+
+def _factors(pairs: _BusFactors) -> dict[int, float]:
+    factors: dict[int, float] = {}
+    for pair in pairs or ():
+        try:
+            bus, factor = pair.split("=")
+            repeated, factors[int(bus)] = int(bus) in factors, float(factor)
+        except ValueError:
+            raise InvalidInputError(f"'{pair}' is not of the form BUS=K, such as 31=1.0") from None
+        if repeated:
+            raise InvalidInputError(f"bus {bus} is given two factors")
+    return factors
+
+
+def _show_flow(output: Output, flow: "powerflow.PowerFlow") -> None:
+    buses = records(
+        id=flow.bus_ids,
+        vm_pu=flow.vm_pu,
+        va_deg=flow.va_deg,
+        generation_mw=flow.generation_mw,
+        generation_mvar=flow.generation_mvar,
+    )
+    branches = records(
+        id=flow.branch_ids,
+        p_from_mw=flow.p_from_mw,
+        q_from_mvar=flow.q_from_mvar,
+        p_to_mw=flow.p_to_mw,
+        q_to_mvar=flow.q_to_mvar,
+    )
+    output.fields |= {
+        "converged": True,
+        **_plain_fields(flow),
+        "buses": buses,
+        "branches": branches,
+    }
+    roles = dict.fromkeys(flow.slack_buses, "slack")
+    roles |= dict.fromkeys(flow.buses_at_q_max, "at Q max") | dict.fromkeys(
+        flow.buses_at_q_min, "at Q min"
+    )
+    output.table(
+        ["bus", "V (pu)", "angle (deg)", "generation (MW)", "(Mvar)", ""],
+        (
+            [bus, "-", "-", "-", "-", "not energised"]
+            if vm_pu is None
+            else [
+                bus,
+                f"{vm_pu:.4f}",
+                f"{va_deg:.2f}",
+                f"{p_mw:.2f}",
+                f"{q_mvar:.2f}",
+                roles.get(bus, ""),
+            ]
+            for bus, vm_pu, va_deg, p_mw, q_mvar in map(dict.values, buses)
+        ),
+    )
+    output.line(
+        f"Converged in {flow.iterations} iterations: {flow.total_load_mw:,.3f} MW of load, "
+        f"{flow.losses_mw:,.3f} MW of losses."
+    )
+    _show_caveats(output, flow)
+
+
+def _show_margin(output: Output, result: "powerflow.Margin") -> None:
+    output.fields |= _plain_fields(result) | {
+        "events": [vars(event) for event in result.events],
+        "curve_loading": result.curve_loading.tolist(),
+        "curve_vm_pu": result.curve_vm_pu.tolist(),
+    }
+    output.line(
+        f"Margin: {result.margin_mw:,.2f} MW above {result.base_load_mw:,.2f} MW "
+        f"(lambda_max = {result.lambda_max:.6f})"
+    )
+    output.line(f"Direction: {result.direction}")
+    output.line(
+        f"Stopped at: {result.stop_reason}, after {len(result.events)} reactive-limit events"
+    )
+    if result.lambda_generation_limit is not None:
+        output.line(
+            f"Generating capacity runs out first, at lambda = {result.lambda_generation_limit:.3f}"
+        )
+    output.table(
+        ["weak bus", "V now (pu)", "V at the limit (pu)"],
+        (
+            [bus, f"{vm_pu[0]:.4f}", f"{vm_pu[-1]:.4f}"]
+            for bus, vm_pu in zip(result.weak_buses, result.curve_vm_pu.T, strict=True)
+        ),
+    )
+    _show_caveats(output, result)
+
+
+def _plain_fields(result: object) -> dict[str, object]:
+    return {name: value for name, value in vars(result).items() if not hasattr(value, "shape")}
+
+
+def _show_caveats(output: Output, result: "powerflow.PowerFlow | powerflow.Margin") -> None:
+    if result.lost_load_mw:
+        output.line(f"{result.lost_load_mw:,.3f} MW of load is cut off from every generator.")
+    for note in result.notes:
+        output.line(f"Note: {note}")

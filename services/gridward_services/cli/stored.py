@@ -1,0 +1,79 @@
+"""`grids`, `datasets` and `download`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gridward_services.cli.options import GridArgument, Json, Server
+from gridward_services.cli.output import command
+
+app = typer.Typer()
+grids = typer.Typer(help="Import and list grids.", no_args_is_help=True)
+datasets = typer.Typer(help="List datasets.", no_args_is_help=True)
+app.add_typer(grids, name="grids")
+app.add_typer(datasets, name="datasets")
+
+
+@grids.command("import")
+def import_grid(grid: GridArgument, server: Server = None, as_json: Json = False) -> None:
+    """Check a grid and store it."""
+    with command(server, as_json, "simulation") as (session, output):
+        imported = session.grid(grid)
+        output.add(imported)
+        for line in (imported.name, *(f"Note: {note}" for note in imported.notes)):
+            output.line(line)
+
+
+@grids.command("list")
+def list_grids(server: Server = None, as_json: Json = False) -> None:
+    """List the stored grids."""
+    with command(server, as_json, "simulation") as (session, output):
+        found = output.add_list("grids", session.client.simulation.list_grids())
+        output.table(
+            ["name", "title", "buses", "branches", "load (MW)"],
+            (
+                [it.name, it.title, it.bus_count, it.branch_count, f"{it.load_mw:,.1f}"]
+                for it in found
+            ),
+        )
+
+
+@datasets.command("list")
+def list_datasets(server: Server = None, as_json: Json = False) -> None:
+    """List the datasets."""
+    with command(server, as_json, "simulation") as (session, output):
+        found = output.add_list("datasets", session.client.simulation.list_datasets())
+        output.table(
+            ["name", "grid", "windows", "PMUs", "noise (%)", "seed"],
+            (
+                [
+                    it.name,
+                    it.grid,
+                    it.window_count,
+                    it.spec.pmu_count,
+                    it.spec.noise_percent,
+                    it.spec.seed,
+                ]
+                for it in found
+            ),
+        )
+
+
+@app.command()
+def download(
+    name: Annotated[str, typer.Argument(help="grids/ID, datasets/ID or an artifact id.")],
+    output_file: Annotated[Path, typer.Option("--output", help="The .safetensors file to write.")],
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Save the file of a grid, dataset or model."""
+    with command(server, as_json, "simulation") as (session, output):
+        simulation, artifact_id = session.client.simulation, name
+        if name.startswith("grids/"):
+            artifact_id = simulation.get_grid(name).artifact_id
+        elif name.startswith("datasets/"):
+            artifact_id = simulation.get_dataset(name).artifact_id
+        size_bytes = output_file.write_bytes(simulation.download(artifact_id))
+        output.fields |= {"file": str(output_file), "size_bytes": size_bytes}
+        output.line(f"Wrote {size_bytes:,} bytes to {output_file}")

@@ -1,0 +1,77 @@
+"""The models that this process answers with, kept in step with the registry."""
+
+import functools
+import logging
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gridward.client.training import TrainingClient
+from gridward.errors import GridwardError
+from gridward.longterm.model import Model
+from gridward.v1 import training_pb2
+from gridward_services.runtime.artifacts import Artifacts
+
+_log = logging.getLogger(__name__)
+_VERSIONS_KEPT_LOADED = 16
+_RETRY_INTERVAL_S = 0.5
+
+
+class Served(NamedTuple):
+    """A loaded model version."""
+
+    name: str
+    version: int
+    model: Model
+
+
+class ServedModels:
+    """A promoted version is loaded before it replaces the last, so that no request waits for it."""
+
+    def __init__(self, training: TrainingClient, artifacts: Artifacts) -> None:
+        self._training, self._artifacts = training, artifacts
+        self._promoted: dict[str, Served] = {}
+        self._pinned = functools.lru_cache(_VERSIONS_KEPT_LOADED)(self._fetch)
+        self._stopped = threading.Event()
+
+    def get(self, name: str, version: int) -> Served:
+        """A version, or the promoted one for 0."""
+        if not version and (promoted := self._promoted.get(name)):
+            return promoted
+        return self._pinned(name, version or self._training.get_version(name).version)
+
+    def follow_promotions(self) -> None:
+        """Watch the registry until `stop`. While it is out of reach, the loaded versions answer."""
+        last_complaint = ""
+        while not self._stopped.wait(_RETRY_INTERVAL_S):
+            try:
+                for promoted in self._training.watch_promotions():
+                    self._adopt(promoted)
+                    last_complaint = ""
+            except (GridwardError, ValueError) as error:  # ValueError: the channel was closed
+                if str(error) != last_complaint and not self._stopped.is_set():
+                    _log.warning("cannot follow promotions: %s", error)
+                last_complaint = str(error)
+
+    def stop(self) -> None:
+        """End `follow_promotions` once its stream closes."""
+        self._stopped.set()
+
+    def _adopt(self, promoted: Sequence[training_pb2.ModelVersion]) -> None:
+        """One version that will not load does not hold up the others, and is tried again."""
+        failure = None
+        for described in promoted:
+            present = self._promoted.get(described.model)
+            if not present or present.version != described.version:
+                try:
+                    self._promoted[described.model] = self._pinned(
+                        described.model, described.version
+                    )
+                except GridwardError as error:
+                    failure = error
+        if failure:
+            raise failure
+
+    def _fetch(self, name: str, version: int) -> Served:
+        artifact_id = self._training.get_version(name, version).artifact_id
+        return Served(name, version, self._artifacts.load(Model, artifact_id))

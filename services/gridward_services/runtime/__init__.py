@@ -1,0 +1,1 @@
+"""What the services share: settings, stores, the job queue, executors and the server."""

@@ -1,0 +1,242 @@
+"""The job queue: a table of jobs, claimed under a lease.
+
+Each claim raises the job's attempt number, and every later write names it. A worker that has lost
+its lease, or whose job was cancelled, can therefore change nothing.
+"""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sql
+from google.protobuf import any_pb2
+from google.protobuf.message import Message
+from google.rpc import status_pb2
+from sqlalchemy import Connection
+
+from gridward.errors import (
+    CancelledError,
+    GridwardError,
+    InvalidInputError,
+    NotFoundError,
+    WrongStateError,
+)
+from gridward.wire.status import to_status
+from gridward_services.runtime.database import Database, clock_s, lock
+from gridward_services.runtime.tables import (
+    METADATA,
+    MessageColumn,
+    checked_key,
+    page_of,
+    sequence_column,
+)
+
+_FIRST_RETRY_DELAY_S = 1.0
+
+
+class State(StrEnum):
+    """Where a job stands."""
+
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+UNFINISHED = (State.QUEUED, State.RUNNING)
+
+JOBS = sql.Table(
+    "jobs",
+    METADATA,
+    sequence_column(),
+    sql.Column("name", sql.String, nullable=False, unique=True),
+    sql.Column("kind", sql.String, nullable=False),
+    sql.Column("request_id", sql.String, unique=True),
+    sql.Column("request", sql.LargeBinary, nullable=False),
+    sql.Column("input", sql.LargeBinary, nullable=False),
+    sql.Column("state", sql.String, nullable=False, index=True, default=State.QUEUED),
+    sql.Column("attempt", sql.Integer, nullable=False, default=0),
+    sql.Column("failures", sql.Integer, nullable=False, default=0),
+    # When a queued job may start, or a running one's lease ends.
+    sql.Column("available_at_s", sql.Double, nullable=False, default=0.0),
+    sql.Column("finished_shards", sql.Integer, nullable=False, default=0),
+    sql.Column("total_shards", sql.Integer, nullable=False, default=0),
+    sql.Column("response", MessageColumn(any_pb2.Any)),
+    sql.Column("error", MessageColumn(status_pb2.Status)),
+    sql.Column("created_at_s", sql.Double, nullable=False),
+)
+SHARDS = sql.Table(
+    "job_shards",
+    METADATA,
+    sql.Column("job", sql.String, sql.ForeignKey("jobs.name"), primary_key=True),
+    sql.Column("number", sql.Integer, primary_key=True),
+    sql.Column("artifact_id", sql.String, nullable=False),
+)
+
+JobRow = sql.Row[Any]
+
+
+class LeaseLostError(Exception):
+    """The job was cancelled, or another worker has taken it."""
+
+
+@dataclass(frozen=True)
+class Queue:
+    """The side of the queue that the services use, and claiming."""
+
+    database: Database
+    lease_s: float
+    max_failures: int
+
+    def enqueue(self, request: Any, job_input: Message) -> JobRow:
+        """Add a job for an RPC's request, unless its `request_id` has been seen before."""
+        kind = request.DESCRIPTOR.name.removesuffix("Request")
+        request_id = checked_key(request.request_id, "request_id")
+        content = request.SerializeToString(deterministic=True)
+        with self.database.write() as connection:
+            if request_id:
+                lock(connection, f"request {request_id}")
+                query = JOBS.select().where(JOBS.c.request_id == request_id)
+                if earlier := connection.execute(query).first():
+                    if (earlier.kind, earlier.request) != (kind, content):
+                        raise InvalidInputError(
+                            "request_id was used for another request", "request_id"
+                        )
+                    return earlier
+            insert = JOBS.insert().values(
+                name=f"operations/{uuid.uuid4().hex[:16]}",
+                kind=kind,
+                request_id=request_id or None,
+                request=content,
+                input=job_input.SerializeToString(),
+                created_at_s=clock_s(connection),
+            )
+            return connection.execute(insert.returning(JOBS)).one()
+
+    def get(self, name: str) -> JobRow:
+        """One job."""
+        with self.database.read() as connection:
+            return _find(connection, name)
+
+    def page(self, request: Any) -> tuple[list[JobRow], str]:
+        """One page of jobs."""
+        with self.database.read() as connection:
+            return page_of(connection, JOBS.select(), request)
+
+    def cancel(self, name: str) -> None:
+        """Stop a job, unless it is done. Its worker notices at its next heartbeat."""
+        error = to_status(CancelledError(f"{name} was cancelled"))
+        with self.database.write() as connection:
+            if _find(connection, name, for_update=True).state in UNFINISHED:
+                _update(connection, name, state=State.CANCELLED, error=error)
+
+    def resume(self, name: str) -> JobRow:
+        """Queue a cancelled or failed job again. One that is unfinished is left as it is."""
+        with self.database.write() as connection:
+            job = _find(connection, name, for_update=True)
+            if job.state == State.SUCCEEDED:
+                raise WrongStateError(f"{name} has already succeeded")
+            if job.state in UNFINISHED:
+                return job
+            return _update(
+                connection, name, state=State.QUEUED, error=None, failures=0, available_at_s=0
+            )
+
+    def claim(self, only: str | None = None) -> "Lease | None":
+        """Take the oldest job that is due, or whose worker has gone silent."""
+        due = JOBS.select().where(JOBS.c.state.in_(UNFINISHED)).order_by(JOBS.c.sequence).limit(1)
+        if only:
+            due = due.where(JOBS.c.name == only)
+        with self.database.write() as connection:
+            now_s = clock_s(connection)
+            due = due.where(JOBS.c.available_at_s <= now_s).with_for_update(skip_locked=True)
+            while job := connection.execute(due).first():
+                if job.state == State.RUNNING:
+                    silence = GridwardError("the worker died, or lost touch with the database")
+                    job = _update(connection, job.name, **self.after_failure(job, silence, now_s))
+                if job.state == State.QUEUED:
+                    taken = {"attempt": job.attempt + 1, "available_at_s": now_s + self.lease_s}
+                    return Lease(self, _update(connection, job.name, state=State.RUNNING, **taken))
+        return None
+
+    def after_failure(self, job: JobRow, error: GridwardError, now_s: float) -> dict[str, Any]:
+        """The columns of a job whose attempt failed: it is retried later, a few times."""
+        failures = job.failures + 1
+        return {
+            "state": State.QUEUED if failures < self.max_failures else State.FAILED,
+            "failures": failures,
+            "error": to_status(error),
+            "available_at_s": now_s + _FIRST_RETRY_DELAY_S * 2**job.failures,
+        }
+
+
+@dataclass(frozen=True)
+class Lease:
+    """One attempt at a job. Each write raises `LeaseLostError` unless the attempt still stands."""
+
+    queue: Queue
+    job: JobRow
+
+    def renew(self, **progress: int) -> None:
+        """Extend the lease."""
+        with self.queue.database.write() as connection:
+            self._fenced(
+                connection, available_at_s=clock_s(connection) + self.queue.lease_s, **progress
+            )
+
+    def finished_shards(self) -> dict[int, str]:
+        """The artifact of each shard that any attempt has finished."""
+        with self.queue.database.read() as connection:
+            rows = connection.execute(SHARDS.select().where(SHARDS.c.job == self.job.name))
+            return {row.number: row.artifact_id for row in rows}
+
+    def record_shard(self, number: int, artifact_id: str) -> None:
+        """Note a shard whose artifact is already stored."""
+        with self.queue.database.write() as connection:
+            self._fenced(connection, finished_shards=JOBS.c.finished_shards + 1)
+            row = {"job": self.job.name, "number": number, "artifact_id": artifact_id}
+            connection.execute(SHARDS.insert().values(row))
+
+    def succeed(self, record: Callable[[Connection], Message]) -> None:
+        """Finish the job in the same transaction as `record`, which returns its response."""
+        with self.queue.database.write() as connection:
+            self._fenced(connection, state=State.SUCCEEDED, error=None)
+            response = any_pb2.Any()
+            response.Pack(record(connection))
+            _update(connection, self.job.name, response=response)
+            connection.execute(SHARDS.delete().where(SHARDS.c.job == self.job.name))
+
+    def fail(self, error: GridwardError, *, retry: bool) -> None:
+        """End this attempt with an error."""
+        with self.queue.database.write() as connection:
+            columns = self.queue.after_failure(self.job, error, clock_s(connection))
+            self._fenced(connection, **(columns if retry else columns | {"state": State.FAILED}))
+
+    def release(self) -> None:
+        """Hand the job back for another worker, without counting a failure."""
+        with self.queue.database.write() as connection:
+            self._fenced(connection, state=State.QUEUED, available_at_s=0)
+
+    def _fenced(self, connection: Connection, **columns: Any) -> None:
+        update = JOBS.update().where(
+            JOBS.c.name == self.job.name,
+            JOBS.c.attempt == self.job.attempt,
+            JOBS.c.state == State.RUNNING,
+        )
+        if connection.execute(update.values(columns)).rowcount != 1:
+            raise LeaseLostError(self.job.name)
+
+
+def _find(connection: Connection, name: str, *, for_update: bool = False) -> JobRow:
+    query = JOBS.select().where(JOBS.c.name == checked_key(name, "name"))
+    if job := connection.execute(query.with_for_update() if for_update else query).first():
+        return job
+    raise NotFoundError(f"there is no job '{name}'")
+
+
+def _update(connection: Connection, name: str, **columns: Any) -> JobRow:
+    update = JOBS.update().where(JOBS.c.name == name).values(columns)
+    return connection.execute(update.returning(JOBS)).one()

@@ -1,0 +1,54 @@
+"""What one process's services use, each opened when it is first needed."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
+
+from gridward.client import Client
+from gridward_services.runtime.artifacts import Artifacts
+from gridward_services.runtime.database import Database
+from gridward_services.runtime.queue import Queue
+from gridward_services.runtime.settings import Settings
+
+DEFAULT_PORTS = {"simulation": 7410, "training": 7420, "inference": 7430}
+_PEER_TIMEOUT_S = 10.0
+
+
+class Resources(ExitStack):
+    """Leaving the `with` block closes whatever was opened."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.local_addresses: dict[str, str] = {}
+        """Of the services in this process."""
+        self.before_shutdown: list[Callable[[], None]] = []
+        """Called just before the server stops."""
+
+    @cached_property
+    def database(self) -> Database:
+        """The metadata database."""
+        database = Database(self.settings)
+        self.callback(database.close)
+        return database
+
+    @cached_property
+    def queue(self) -> Queue:
+        """The job queue."""
+        return Queue(self.database, self.settings.job_lease_s, self.settings.job_max_failures)
+
+    @cached_property
+    def artifacts(self) -> Artifacts:
+        """The artifact store."""
+        return Artifacts.open(self.settings)
+
+    @cached_property
+    def peers(self) -> Client:
+        """The other services: in this process, at their configured address, or at their default."""
+        addresses = {
+            service: self.local_addresses.get(service)
+            or getattr(self.settings, f"{service}_address")
+            or f"127.0.0.1:{port}"
+            for service, port in DEFAULT_PORTS.items()
+        }
+        return self.enter_context(Client(timeout_s=_PEER_TIMEOUT_S, **addresses))

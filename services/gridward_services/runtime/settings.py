@@ -1,0 +1,46 @@
+"""Settings, from `GRIDWARD_*` environment variables. The defaults need no other server."""
+
+from pathlib import Path
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from gridward.errors import InvalidInputError
+
+
+class Settings(BaseSettings):
+    """docs/operations.md describes each of these."""
+
+    model_config = SettingsConfigDict(env_prefix="GRIDWARD_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Path("~/.gridward")
+    database_url: SecretStr | None = None
+    s3_endpoint: str | None = None
+    s3_bucket: str = "gridward"
+    s3_access_key: str = ""
+    s3_secret_key: SecretStr = SecretStr("")
+    s3_tls: bool = True
+    simulation_address: str | None = None
+    training_address: str | None = None
+    inference_address: str | None = None
+    ray_cpus: int | None = Field(default=None, ge=1)
+    job_lease_s: float = Field(default=30.0, ge=1)
+    job_max_failures: int = Field(default=3, ge=1)
+
+    @classmethod
+    def from_environment(cls) -> "Settings":
+        """Read the settings, naming any variable that is wrong but never its value."""
+        try:
+            return cls()
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InvalidInputError(
+                f"GRIDWARD_{str(first['loc'][0]).upper()}: {first['msg']}"
+            ) from None
+
+    @property
+    def folder(self) -> Path:
+        """`home`, made if need be, and private to its owner because grid models are sensitive."""
+        folder = self.home.expanduser().absolute()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder

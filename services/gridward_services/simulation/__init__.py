@@ -1,0 +1,1 @@
+"""The simulation service: grids, steady-state analyses and datasets."""

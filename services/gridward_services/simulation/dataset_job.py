@@ -1,0 +1,29 @@
+"""The job behind CreateDataset."""
+
+from functools import partial
+
+from gridward.grid.model import Grid
+from gridward.longterm.dataset import DatasetSpec, Split
+from gridward.longterm.plan import Plan
+from gridward.longterm.shards import ShardRunner, join_shards, shard_tasks
+from gridward.v1 import simulation_pb2 as pb
+from gridward.wire.messages import from_message
+from gridward_services.runtime.job_run import JobRun
+from gridward_services.simulation.catalog import DATASETS, GRIDS
+
+
+def run(job: JobRun) -> None:
+    """The job's input is its `Dataset` message, less what only the simulation can tell."""
+    described = pb.Dataset.FromString(job.input)
+    with job.database.read() as connection:
+        grid_artifact_id = GRIDS.get(connection, described.grid).artifact_id
+    plan = Plan.of(
+        job.artifacts.load(Grid, grid_artifact_id), from_message(DatasetSpec, described.spec)
+    )
+    dataset = join_shards(plan, job.run_shards(partial(ShardRunner, plan), shard_tasks(plan)))
+    described.name = job.name.replace("operations/", "datasets/")
+    described.artifact_id = job.artifacts.save(dataset)
+    described.window_count = sum(len(part.windows) for part in dataset.parts)
+    described.insecure_count = int(dataset.split(Split.TEST).insecure.sum())
+    described.trajectory_frames = len(dataset.trajectory.frames)
+    job.succeed(lambda connection: DATASETS.add(connection, described))

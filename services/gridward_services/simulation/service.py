@@ -1,0 +1,136 @@
+"""SimulationService: request, library, response."""
+
+import asyncio
+import functools
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+import grpc
+from google.longrunning import operations_pb2
+
+from gridward import powerflow
+from gridward.errors import CorruptDataError, InvalidInputError, UnsolvableError
+from gridward.grid.model import Grid
+from gridward.grid.sources import check_file_size, load_case, parse_grid
+from gridward.longterm.dataset import DatasetSpec
+from gridward.v1 import simulation_pb2 as pb
+from gridward.v1 import simulation_pb2_grpc, steady_state_pb2
+from gridward.wire.limits import chunks
+from gridward.wire.messages import from_message, to_message
+from gridward_services.runtime import operations
+from gridward_services.runtime.resources import Resources
+from gridward_services.simulation.catalog import DATASETS, GRIDS
+
+_GRIDS_KEPT_LOADED = 8
+_NAME_DIGITS = 16
+
+
+def mount(server: grpc.aio.Server, resources: Resources) -> Sequence[str]:
+    """Add this service, and the operations that go with it, to a server."""
+    simulation_pb2_grpc.add_SimulationServiceServicer_to_server(
+        SimulationService(resources), server
+    )
+    operations.OperationsService(resources.queue).add_to(server)
+    return ("gridward.v1.SimulationService", *operations.SERVICE_NAMES)
+
+
+class SimulationService(simulation_pb2_grpc.SimulationServiceServicer):
+    """protos/gridward/v1/simulation.proto describes each method."""
+
+    def __init__(self, resources: Resources) -> None:
+        self._database, self._queue = resources.database, resources.queue
+        self._artifacts = resources.artifacts
+        self._grid = functools.lru_cache(_GRIDS_KEPT_LOADED)(self._load_grid)
+
+    def ImportCase(self, request: pb.ImportCaseRequest, context: Any) -> pb.Grid:
+        return self._store(load_case(request.case_name))
+
+    async def UploadGrid(
+        self, request_iterator: AsyncIterator[pb.UploadGridRequest], context: Any
+    ) -> pb.Grid:
+        filename, data = "", bytearray()
+        async for chunk in request_iterator:
+            filename = filename or chunk.filename
+            data += chunk.data
+            check_file_size(len(data))
+        return await asyncio.to_thread(self._store_file, filename, bytes(data))
+
+    def GetGrid(self, request: pb.GetGridRequest, context: Any) -> pb.Grid:
+        with self._database.read() as connection:
+            return GRIDS.get(connection, request.name)
+
+    def ListGrids(self, request: pb.ListGridsRequest, context: Any) -> pb.ListGridsResponse:
+        with self._database.read() as connection:
+            grids, token = GRIDS.page(connection, request)
+        return pb.ListGridsResponse(grids=grids, next_page_token=token)
+
+    def SolvePowerFlow(
+        self, request: pb.SolvePowerFlowRequest, context: Any
+    ) -> steady_state_pb2.PowerFlow:
+        flow = powerflow.power_flow(self._grid(request.grid), q_limits=not request.ignore_q_limits)
+        return to_message(steady_state_pb2.PowerFlow, flow)
+
+    def ComputeMargin(
+        self, request: pb.ComputeMarginRequest, context: Any
+    ) -> steady_state_pb2.Margin:
+        grid, growth = self._grid(request.grid), from_message(powerflow.Growth, request.growth)
+        margin = powerflow.margin(grid, growth, q_limits=not request.ignore_q_limits)
+        return to_message(steady_state_pb2.Margin, margin)
+
+    def CreateDataset(
+        self, request: pb.CreateDatasetRequest, context: Any
+    ) -> operations_pb2.Operation:
+        from gridward.longterm.plan import Plan
+
+        grid, spec = self._grid(request.grid), from_message(DatasetSpec, request.spec)
+        powerflow.Solver(grid).solve(q_limits=spec.q_limits)
+        draft = pb.Dataset(
+            grid=request.grid, spec=to_message(pb.DatasetSpec, Plan.of(grid, spec).spec)
+        )
+        return operations.to_operation(self._queue.enqueue(request, draft))
+
+    def GetDataset(self, request: pb.GetDatasetRequest, context: Any) -> pb.Dataset:
+        with self._database.read() as connection:
+            return DATASETS.get(connection, request.name)
+
+    def ListDatasets(
+        self, request: pb.ListDatasetsRequest, context: Any
+    ) -> pb.ListDatasetsResponse:
+        with self._database.read() as connection:
+            datasets, token = DATASETS.page(connection, request)
+        return pb.ListDatasetsResponse(datasets=datasets, next_page_token=token)
+
+    async def DownloadArtifact(
+        self, request: pb.DownloadArtifactRequest, context: Any
+    ) -> AsyncIterator[pb.DownloadArtifactResponse]:
+        for chunk in chunks(await asyncio.to_thread(self._artifacts.get, request.artifact_id)):
+            yield pb.DownloadArtifactResponse(data=chunk)
+
+    def _load_grid(self, name: str) -> Grid:
+        described = self.GetGrid(pb.GetGridRequest(name=name), None)
+        return self._artifacts.load(Grid, described.artifact_id)
+
+    def _store_file(self, filename: str, data: bytes) -> pb.Grid:
+        try:
+            return self._store(parse_grid(filename, data))
+        except CorruptDataError as error:
+            raise InvalidInputError(f"{filename}: {error}", "data") from None
+
+    def _store(self, grid: Grid) -> pb.Grid:
+        solver = powerflow.Solver(grid)
+        try:
+            solver.solve(q_limits=False)
+        except UnsolvableError:
+            solver.solve(q_limits=True)
+        artifact_id = self._artifacts.save(grid)
+        described = pb.Grid(
+            name=f"grids/{artifact_id[:_NAME_DIGITS]}",
+            title=grid.name,
+            bus_count=len(grid.buses),
+            branch_count=len(grid.branches),
+            load_mw=grid.loads.p_mw[grid.loads.in_service].sum(),
+            notes=grid.notes,
+            artifact_id=artifact_id,
+        )
+        with self._database.write() as connection:
+            return GRIDS.add(connection, described)

@@ -1,0 +1,133 @@
+"""Which services and job handlers there are, and the ways of running them together."""
+
+import importlib
+import logging
+import multiprocessing
+import os
+import signal
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+
+from gridward_services.runtime.executor import Executor, InProcessExecutor
+from gridward_services.runtime.job_run import Handler
+from gridward_services.runtime.local_ray import local_ray
+from gridward_services.runtime.resources import Resources
+from gridward_services.runtime.server import Listening, serving
+from gridward_services.runtime.settings import Settings
+from gridward_services.runtime.worker import Worker
+
+# By module name, so that a process loads only what it runs.
+SERVICES = {
+    "simulation": "gridward_services.simulation.service",
+    "training": "gridward_services.training.service",
+    "inference": "gridward_services.inference.service",
+}
+_HANDLERS = {
+    "CreateDataset": "gridward_services.simulation.dataset_job",
+    "TrainModel": "gridward_services.training.training_job",
+}
+_WORKER_EXIT_TIMEOUT_S = 30.0
+
+
+@contextmanager
+def run_services(
+    settings: Settings, names: Iterable[str], address: str, health_address: str | None = None
+) -> Iterator[Listening]:
+    """Serve the named services until the block ends."""
+    mounts = {name: importlib.import_module(SERVICES[name]).mount for name in names}
+    with (
+        Resources(settings) as resources,
+        serving(mounts, resources, address, health_address) as at,
+    ):
+        yield at
+
+
+@contextmanager
+def private_services(settings: Settings, names: Iterable[str]) -> Iterator[str]:
+    """Services inside this process, on a socket that only this user can open. Gives its address."""
+    with (
+        tempfile.TemporaryDirectory(prefix="gridward-", dir="/tmp") as folder,
+        run_services(settings, names, f"unix:{folder}/socket") as listening,
+    ):
+        yield listening.address
+
+
+def handler_for(kind: str) -> Handler:
+    """The code that runs a kind of job."""
+    handler: Handler = importlib.import_module(_HANDLERS[kind]).run
+    return handler
+
+
+def work_on_ray(settings: Settings, stop: threading.Event) -> None:
+    """Run jobs on a local Ray until `stop` is set or a signal comes. Call from the main thread."""
+    with Resources(settings) as resources:
+        resources.queue, resources.artifacts  # noqa: B018 - fail on a bad setting before Ray starts
+        with local_ray(settings.ray_cpus) as executor:
+            stop_on_signals(stop)  # after Ray, which installs a handler of its own
+            logging.getLogger(__name__).info("the worker is ready")
+            _worker(resources, executor).run(stop)
+
+
+@contextmanager
+def worker_thread(settings: Settings, only: str | None = None) -> Iterator[None]:
+    """Run jobs, or only the one named, in this process until the block ends."""
+    stop = threading.Event()
+    with Resources(settings) as resources:
+        worker = _worker(resources, InProcessExecutor())
+        thread = threading.Thread(target=worker.run, args=(stop, only), name="worker", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
+
+@contextmanager
+def worker_process(settings: Settings, log_level: int) -> Iterator[BaseProcess]:
+    """Run jobs on Ray in a child process, which stops when the block ends or this process dies."""
+    context = multiprocessing.get_context("spawn")
+    childs_end, our_end = context.Pipe(duplex=False)
+    process = context.Process(target=_child_main, args=(settings, log_level, childs_end))
+    process.start()
+    try:
+        yield process
+    finally:
+        our_end.close()
+        process.join(_WORKER_EXIT_TIMEOUT_S)
+        process.kill()
+
+
+def stop_on_signals(stop: threading.Event) -> None:
+    """Set `stop` on SIGINT or SIGTERM."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+
+
+def log_to_stderr(level: int) -> None:
+    """Show the services' log."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger(__package__).setLevel(level)
+
+
+def _worker(resources: Resources, executor: Executor) -> Worker:
+    return Worker(resources.queue, resources.artifacts, executor, handler_for)
+
+
+def _child_main(settings: Settings, log_level: int, parent: Connection) -> None:
+    os.setsid()  # so that Ctrl-C reaches only the parent, which then stops things in order
+    os.dup2(2, 1)  # Ray prints to stdout, which belongs to the parent's results
+    log_to_stderr(log_level)
+    stop = threading.Event()
+
+    def wait_for_parent() -> None:
+        with suppress(EOFError):
+            parent.recv()
+        stop.set()
+
+    threading.Thread(target=wait_for_parent, daemon=True).start()
+    work_on_ray(settings, stop)

@@ -1,0 +1,1 @@
+"""The training service, and the model registry."""

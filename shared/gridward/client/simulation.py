@@ -1,0 +1,85 @@
+"""The simulation service."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from gridward import stored
+from gridward.client.connection import Connection
+from gridward.client.jobs import Job, JobsClient
+from gridward.grid.model import Grid
+from gridward.grid.sources import STORED_SUFFIX, read_grid_file
+from gridward.longterm.dataset import Dataset, DatasetSpec
+from gridward.powerflow.growth import Growth
+from gridward.powerflow.results import Margin, PowerFlow
+from gridward.v1 import simulation_pb2 as pb
+from gridward.v1 import simulation_pb2_grpc, steady_state_pb2
+from gridward.wire.limits import chunks
+from gridward.wire.messages import from_message, to_message
+
+
+class SimulationClient:
+    """Grids, steady-state analyses and datasets."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._call = connection, connection.call
+        self._stub = simulation_pb2_grpc.SimulationServiceStub(connection.channel)
+
+    def import_grid(self, source: Grid | Path | str) -> pb.Grid:
+        """Store a grid, a local file or, if there is no such file, a MATPOWER case by name."""
+        if isinstance(source, Grid):
+            filename, data = f"grid{STORED_SUFFIX}", stored.to_bytes(source)
+        elif Path(source).is_file():
+            filename, data = Path(source).name, read_grid_file(Path(source))
+        else:
+            return self._call(self._stub.ImportCase, pb.ImportCaseRequest(case_name=str(source)))
+        requests = (pb.UploadGridRequest(filename=filename, data=chunk) for chunk in chunks(data))
+        return self._call(self._stub.UploadGrid, requests)
+
+    def get_grid(self, name: str) -> pb.Grid:
+        """Describe a stored grid."""
+        return self._call(self._stub.GetGrid, pb.GetGridRequest(name=name))
+
+    def list_grids(self) -> Iterator[pb.Grid]:
+        """Every stored grid, newest first."""
+        for page in self._connection.pages(self._stub.ListGrids, pb.ListGridsRequest()):
+            yield from page.grids
+
+    def power_flow(self, grid: str, *, q_limits: bool = True) -> PowerFlow:
+        """Solve a stored grid."""
+        request = pb.SolvePowerFlowRequest(grid=grid, ignore_q_limits=not q_limits)
+        return from_message(PowerFlow, self._call(self._stub.SolvePowerFlow, request))
+
+    def margin(self, grid: str, growth: Growth | None = None, *, q_limits: bool = True) -> Margin:
+        """Trace a stored grid to its limit. Growth is uniform unless given."""
+        request = pb.ComputeMarginRequest(
+            grid=grid,
+            ignore_q_limits=not q_limits,
+            growth=to_message(steady_state_pb2.Growth, growth or Growth()),
+        )
+        return from_message(Margin, self._call(self._stub.ComputeMargin, request))
+
+    def create_dataset(
+        self, grid: str, spec: DatasetSpec | None = None, *, request_id: str = ""
+    ) -> Job[pb.Dataset]:
+        """Queue the simulation of a dataset."""
+        message = to_message(pb.DatasetSpec, spec or DatasetSpec())
+        request = pb.CreateDatasetRequest(grid=grid, spec=message, request_id=request_id)
+        return Job(JobsClient(self._connection), self._call(self._stub.CreateDataset, request))
+
+    def get_dataset(self, name: str) -> pb.Dataset:
+        """Describe a dataset."""
+        return self._call(self._stub.GetDataset, pb.GetDatasetRequest(name=name))
+
+    def list_datasets(self) -> Iterator[pb.Dataset]:
+        """Every dataset, newest first."""
+        for page in self._connection.pages(self._stub.ListDatasets, pb.ListDatasetsRequest()):
+            yield from page.datasets
+
+    def download_dataset(self, name: str) -> Dataset:
+        """A dataset's windows and trajectory."""
+        return stored.from_bytes(Dataset, self.download(self.get_dataset(name).artifact_id))
+
+    def download(self, artifact_id: str) -> bytes:
+        """The file of a grid, dataset or model. `gridward.stored.from_bytes` reads it."""
+        call = self._stub.DownloadArtifact(pb.DownloadArtifactRequest(artifact_id=artifact_id))
+        return b"".join(chunk.data for chunk in self._connection.stream(call))

@@ -1,0 +1,111 @@
+"""Verdicts on windows of PMU voltages. Data that cannot be trusted never reads as secure."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gridward.arrays import Bools
+from gridward.errors import InvalidInputError, some_of
+from gridward.pmu.phasors import DEAD_BELOW_PU, IMPLAUSIBLE_ABOVE_PU, Phasors
+
+if TYPE_CHECKING:
+    from gridward.longterm.model import Model
+
+
+class Verdict(StrEnum):
+    """The long-term voltage stability of a window's last frame."""
+
+    SECURE = "secure"
+    INSECURE = "insecure"
+    CANNOT_ASSESS = "cannot_assess"
+
+
+class Obstacle(StrEnum):
+    """Why a window cannot be assessed."""
+
+    MISSING_VALUE = "missing_value"
+    DEAD_PMU = "dead_pmu"
+    IMPLAUSIBLE_VALUE = "implausible_value"
+    MISSING_PMU = "missing_pmu"
+    WINDOW_FILLING = "window_filling"
+    STALE = "stale"
+    GAP = "gap"
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The verdict on one window, with its residual or else its obstacle."""
+
+    verdict: Verdict
+    threshold: float
+    residual: float | None = None
+    obstacle: Obstacle | None = None
+    detail: str = ""
+
+    @classmethod
+    def prevented(cls, model: "Model", obstacle: Obstacle, detail: str) -> "Assessment":
+        """No verdict, and why."""
+        return cls(Verdict.CANNOT_ASSESS, model.threshold, obstacle=obstacle, detail=detail)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An assessment from the inference service, and the model version that gave it."""
+
+    model: str
+    version: int
+    assessment: Assessment
+    time_s: float | None = None
+    """On a stream, the time of the frame answered."""
+
+
+def assess(model: "Model", window: Phasors) -> Assessment:
+    """Assess one window: frames by PMUs, oldest frame first."""
+    _check_shape(model, window, "window")
+    return assess_batch(model, window[None])[0]
+
+
+def assess_batch(model: "Model", windows: Phasors) -> list[Assessment]:
+    """Assess windows by frames by PMUs. PMUs that the model does not read are ignored."""
+    _check_shape(model, windows, "windows")
+    windows = windows.at_buses(model.detector.pmu_buses)
+    results: dict[int, Assessment] = {}
+    for obstacle, problem, faulty in _faults(windows):
+        for index in np.flatnonzero(faulty.any(axis=(1, 2))).tolist():
+            buses = some_of(windows.bus_ids[faulty[index].any(axis=0)])
+            results.setdefault(
+                index, Assessment.prevented(model, obstacle, f"bus {buses}: {problem}")
+            )
+    if sound := [index for index in range(len(windows)) if index not in results]:
+        residuals = model.detector.reconstruct(windows[np.array(sound)]).residual
+        for index, residual in zip(sound, residuals.tolist(), strict=True):
+            verdict = Verdict.SECURE if residual <= model.threshold else Verdict.INSECURE
+            results[index] = Assessment(verdict, model.threshold, residual)
+    return [results[index] for index in range(len(windows))]
+
+
+def _check_shape(model: "Model", phasors: Phasors, field: str) -> None:
+    frames, shape = model.detector.window_frames, phasors.vm_pu.shape
+    leading = ["windows"] if field == "windows" else []
+    if len(shape) != len(leading) + 2 or shape[-2] != frames:
+        wanted = " x ".join([*leading, f"{frames} frames", "PMUs"])
+        raise InvalidInputError(f"{field} must have the shape {wanted}, not {shape}", field)
+
+
+def _faults(windows: Phasors) -> list[tuple[Obstacle, str, Bools]]:
+    vm_pu = windows.vm_pu
+    return [
+        (
+            Obstacle.MISSING_VALUE,
+            "not a finite number",
+            ~(np.isfinite(vm_pu) & np.isfinite(windows.va_deg)),
+        ),
+        (Obstacle.DEAD_PMU, f"under {DEAD_BELOW_PU} pu", vm_pu < DEAD_BELOW_PU),
+        (
+            Obstacle.IMPLAUSIBLE_VALUE,
+            f"over {IMPLAUSIBLE_ABOVE_PU} pu; is it in per unit?",
+            vm_pu > IMPLAUSIBLE_ABOVE_PU,
+        ),
+    ]

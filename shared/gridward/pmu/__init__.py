@@ -1,0 +1,1 @@
+"""Phasor measurements: their form, quality and noise, and where PMUs go."""

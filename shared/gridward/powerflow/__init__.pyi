@@ -1,0 +1,10 @@
+from .collapse import margin as margin
+from .flow import power_flow as power_flow
+from .growth import Growth as Growth
+from .results import LimitEvent as LimitEvent
+from .results import Margin as Margin
+from .results import PowerFlow as PowerFlow
+from .results import RegulatorState as RegulatorState
+from .results import StopReason as StopReason
+from .solver import OperatingPoint as OperatingPoint
+from .solver import Solver as Solver

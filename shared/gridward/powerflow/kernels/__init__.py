@@ -1,0 +1,1 @@
+"""The compiled power flow and continuation. `gridward.powerflow.network` builds their input."""

@@ -1,0 +1,85 @@
+"""Repeated power flows on one network."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gridward.arrays import Complexes, Signs
+from gridward.compiled import handle_for
+from gridward.errors import UnsolvableError
+from gridward.grid.model import Grid
+from gridward.powerflow.kernels import newton
+from gridward.powerflow.kernels.system import Demand
+from gridward.powerflow.linear_start import estimate_voltages
+from gridward.powerflow.network import Network
+
+_CAUSES = {
+    newton.DIVERGED: "Newton's method diverges",
+    newton.LIMITS_UNSETTLED: "generators keep switching on and off their reactive limits",
+    newton.IMPLAUSIBLE: "the only solutions found have voltages under 0.1 or over 3 pu",
+}
+
+
+class OperatingPoint(NamedTuple):
+    """Voltages and regulator states, in the order of a `Network`."""
+
+    voltage_pu: Complexes
+    limit: Signs
+    iterations: int = 0
+
+
+class Solver:
+    """Orders a grid once, then solves it as often as wanted. Use one solver for each thread."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.network = network = Network(grid)
+        self.system = network.new_system()
+        self._handle = handle_for(self.system)
+        vm_pu = np.where(grid.buses.vm_pu > 0, grid.buses.vm_pu, 1.0)
+        stored_pu = vm_pu * np.exp(1j * np.radians(grid.buses.va_deg))
+        self.stored_start = self.start_at(stored_pu)
+        """The voltages that the grid came with."""
+
+    def set_demand(self, demand: Demand) -> None:
+        """Replace the demand that later solves meet. It starts as `network.base_demand()`."""
+        self.system.demand.assign(demand)
+
+    def solve(
+        self, start: OperatingPoint | None = None, *, q_limits: bool = True
+    ) -> OperatingPoint:
+        """Solve from `start` alone; without one, from the stored voltages and then an estimate."""
+        state = self.system.state
+        rules = newton.RULES_WITH_LIMITS if q_limits else newton.RULES_WITHOUT_LIMITS
+        for point in self._default_starts() if start is None else (start,):
+            if len(point.voltage_pu) != len(state.voltage) or len(point.limit) != len(state.limit):
+                raise ValueError("the starting point belongs to another network")
+            for rule in rules:
+                outcome = newton.solve_from(self._handle, point.voltage_pu, point.limit, rule)
+                if outcome >= 0:
+                    return OperatingPoint(state.voltage.copy(), state.limit.copy(), outcome)
+        raise UnsolvableError(
+            f"{self.network.grid.name or 'the grid'} has no power-flow solution"
+            f"{' within its reactive limits' if q_limits else ''}: {_CAUSES[outcome]}"
+        )
+
+    def solve_sequence(
+        self, demands: Demand, start: OperatingPoint, *, q_limits: bool = True
+    ) -> Complexes:
+        """The voltages for each row of `demands`, each solved from the last, until one fails."""
+        rows = len(demands.power) + 1
+        voltages, limits = np.tile(start.voltage_pu, (rows, 1)), np.tile(start.limit, (rows, 1))
+        if {part.shape[1] for part in (*demands, voltages)} != {len(self.network.bus_rows)}:
+            raise ValueError("the demands or the starting point belong to another network")
+        rule = newton.SWITCH_TOGETHER if q_limits else newton.IGNORE_LIMITS
+        return voltages[1 : 1 + newton.solve_each(self._handle, demands, voltages, limits, rule)]
+
+    def start_at(self, voltage_pu: Complexes) -> OperatingPoint:
+        """A start from one voltage for each bus of the grid. The slacks keep the given angles."""
+        in_order = np.asarray(voltage_pu, complex)[self.network.bus_rows]
+        return OperatingPoint(in_order, np.zeros_like(self.system.state.limit))
+
+    def _default_starts(self) -> Iterator[OperatingPoint]:
+        yield self.stored_start
+        estimate_pu = estimate_voltages(self.network, self.system.demand)
+        yield OperatingPoint(estimate_pu, self.stored_start.limit)

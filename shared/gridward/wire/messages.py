@@ -1,0 +1,122 @@
+"""Dataclasses to protobuf messages and back.
+
+A message and its dataclass share their field names, so one conversion serves every pair. Arrays
+become `Array`; the enum value "nose" becomes `STOP_REASON_NOSE`; None and defaults are left unset.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+import pydantic
+from google.protobuf.descriptor import EnumDescriptor, FieldDescriptor
+from google.protobuf.message import Message
+from numpy.typing import NDArray
+
+from gridward import stored
+from gridward.errors import InvalidInputError
+from gridward.pmu.phasors import Phasors
+from gridward.v1 import array_pb2, inference_pb2
+
+Wire = TypeVar("Wire", bound=Message)
+Value = TypeVar("Value")
+
+_MAX_AXES = 4
+_DTYPES: dict[array_pb2.ElementType.ValueType, np.dtype[Any]] = {
+    array_pb2.ELEMENT_TYPE_FLOAT32: np.dtype("<f4"),
+    array_pb2.ELEMENT_TYPE_FLOAT64: np.dtype("<f8"),
+    array_pb2.ELEMENT_TYPE_INT64: np.dtype("<i8"),
+}
+_ELEMENT_TYPES = {dtype: element_type for element_type, dtype in _DTYPES.items()}
+
+
+def to_message(kind: type[Wire], value: object) -> Wire:
+    """The message for a dataclass or named tuple."""
+    return kind(**_outgoing_fields(kind.DESCRIPTOR, value))
+
+
+def from_message(kind: type[Value], message: Message, base: Value | None = None) -> Value:
+    """The dataclass for a message. Unset fields come from `base`, or else take their defaults."""
+    try:
+        return stored.build(kind, (vars(base) if base else {}) | fields_of(message))
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"][1:]))
+        raise InvalidInputError(f"{field}: {first['msg'].lower()}", field) from None
+
+
+def phasors_from(message: inference_pb2.Phasors) -> Phasors:
+    """Apart from the rest, because bus ids travel as a list."""
+    vm_pu, va_deg = array_from(message.vm_pu, "vm_pu"), array_from(message.va_deg, "va_deg")
+    return Phasors(np.array(message.bus_ids, np.int64), vm_pu, va_deg)
+
+
+def fields_of(message: Message) -> dict[str, Any]:
+    """A message's fields as plain values and arrays, less those that are unset."""
+    fields = {}
+    for field in message.DESCRIPTOR.fields:
+        value = getattr(message, field.name)
+        if field.has_presence:
+            is_set = message.HasField(field.name)
+        else:
+            is_set = bool(value) or not (field.is_repeated or field.enum_type)
+        if is_set:
+            fields[field.name] = _each(_incoming, field, value)
+    return fields
+
+
+def _each(convert: Any, field: Any, value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    return [convert(field, item) for item in value] if field.is_repeated else convert(field, value)
+
+
+def _outgoing_fields(descriptor: Any, value: object) -> dict[str, Any]:
+    items = ((field, getattr(value, field.name)) for field in descriptor.fields)
+    return {field.name: _each(_outgoing, field, item) for field, item in items if item is not None}
+
+
+def _outgoing(field: FieldDescriptor, value: Any) -> Any:
+    if field.enum_type:
+        return _enum_prefix(field.enum_type) + value.upper()
+    if field.message_type is array_pb2.Array.DESCRIPTOR:
+        return _to_array_message(np.asarray(value))
+    return _outgoing_fields(field.message_type, value) if field.message_type else value
+
+
+def _incoming(field: FieldDescriptor, value: Any) -> Any:
+    if field.enum_type:
+        if not value or value not in field.enum_type.values_by_number:
+            raise InvalidInputError(f"{field.name} has no value numbered {value}", field.name)
+        name = field.enum_type.values_by_number[value].name
+        return name.removeprefix(_enum_prefix(field.enum_type)).lower()
+    if isinstance(value, array_pb2.Array):
+        return array_from(value, field.name)
+    return fields_of(value) if field.message_type else value
+
+
+def _enum_prefix(enum: EnumDescriptor) -> str:
+    return str(enum.values[0].name).removesuffix("UNSPECIFIED")
+
+
+def _to_array_message(values: NDArray[Any]) -> array_pb2.Array:
+    if values.dtype not in _ELEMENT_TYPES:
+        values = values.astype("<f8")
+    element_type = _ELEMENT_TYPES[values.dtype]
+    return array_pb2.Array(element_type=element_type, shape=values.shape, data=values.tobytes())
+
+
+def array_from(array: array_pb2.Array, name: str) -> NDArray[Any]:
+    """The array in a message, after checking that its bytes fit its shape."""
+    if array.element_type not in _DTYPES:
+        raise InvalidInputError(f"{name} needs an element_type", name)
+    dtype, shape, data = _DTYPES[array.element_type], tuple(array.shape), array.data
+    fits = len(shape) <= _MAX_AXES and all(0 <= length < 2**31 for length in shape)
+    if not fits or math.prod(shape) * dtype.itemsize != len(data):
+        raise InvalidInputError(
+            f"{name} has {len(data):,} bytes, which is not an array of {dtype.name} "
+            f"with the shape {shape[: _MAX_AXES + 1]}",
+            name,
+        )
+    return np.frombuffer(data, dtype).reshape(shape)
