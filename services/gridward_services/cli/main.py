@@ -2,7 +2,7 @@
 
 import typer
 
-from gridward_services.cli import demo, jobs, longterm, models, serve, steady_state, stored
+from gridward_services.cli import compile, demo, jobs, longterm, models, serve, steady_state, stored
 
 app = typer.Typer(
     help="Voltage stability studies for transmission grids.",
@@ -11,7 +11,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (steady_state, longterm, stored, models, jobs, serve, demo):
+for commands in (steady_state, longterm, stored, models, jobs, serve, compile, demo):
     app.add_typer(commands.app)
 
 

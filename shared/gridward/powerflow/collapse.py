@@ -13,6 +13,7 @@ from gridward.powerflow.stress import Stress
 from gridward.powerflow.tracer import Trace, Tracer
 
 _WEAK_BUS_COUNT = 5
+_LEAST_RELATIVE_FALL = 1e-3  # under this, a bus takes no part in the collapse
 _CURVE_STEP = 0.15  # short enough for a smooth plot
 _STATES = {
     REGULATING: RegulatorState.REGULATING,
@@ -50,10 +51,10 @@ def margin(grid: Grid, growth: Growth | None = None, *, q_limits: bool = True) -
 
 def _weakest_positions(network: Network, trace: Trace) -> Ints:
     fall = abs(trace.sensitivity.real * trace.points[-1].voltage_pu)
-    # Rounded so that equally weak buses are ranked by id, and held buses are left out.
+    # Rounded so that equally weak buses are ranked by id.
     relative_fall = np.round(fall / fall.max(), 6)
     ranked = np.lexsort((network.bus_ids, -relative_fall))[:_WEAK_BUS_COUNT]
-    return np.asarray(ranked[relative_fall[ranked] > 0], np.int64)
+    return np.asarray(ranked[relative_fall[ranked] > _LEAST_RELATIVE_FALL], np.int64)
 
 
 def _generation_limit(network: Network, stress: Stress, trace: Trace) -> float | None:

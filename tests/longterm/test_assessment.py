@@ -1,0 +1,90 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gridward.errors import InvalidInputError
+from gridward.longterm.assessment import Obstacle, Verdict, assess, assess_batch
+from gridward.longterm.dataset import Split
+from gridward.longterm.stream import Feed, replay
+from gridward.pmu.phasors import Phasors
+
+
+@pytest.fixture
+def frames(dataset):
+    return dataset.trajectory.frames
+
+
+@pytest.fixture
+def window(frames, model):
+    return frames[: model.detector.window_frames]
+
+
+def test_verdicts_give_the_error_rates_that_the_model_states(model, dataset):
+    test, stated = dataset.split(Split.TEST), model.evaluation.detector
+    alarm = np.array([it.verdict is Verdict.INSECURE for it in assess_batch(model, test.windows)])
+    assert 1 - alarm[test.insecure].mean() == pytest.approx(stated.miss_rate)
+    assert alarm[~test.insecure].mean() == pytest.approx(stated.false_alarm_rate)
+    assert stated.miss_rate + stated.false_alarm_rate < 1
+
+
+def test_rotating_wrapped_angles_and_the_order_of_pmus_change_nothing(model, window):
+    turned_deg = (window.va_deg + 47.0 * np.arange(len(window))[:, None] + 170) % 360 - 180
+    other = Phasors(window.bus_ids[::-1], window.vm_pu[:, ::-1], turned_deg[:, ::-1])
+    assert assess(model, other).residual == pytest.approx(assess(model, window).residual, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "obstacle"),
+    [
+        ("vm_pu", np.nan, Obstacle.MISSING_VALUE),
+        ("va_deg", np.inf, Obstacle.MISSING_VALUE),
+        ("vm_pu", 0.0, Obstacle.DEAD_PMU),
+        ("vm_pu", -1.0, Obstacle.DEAD_PMU),
+        ("vm_pu", 132.0, Obstacle.IMPLAUSIBLE_VALUE),
+    ],
+)
+def test_one_bad_value_spoils_its_own_window_alone(model, window, column, value, obstacle):
+    batch = window[None][np.zeros(3, int)]
+    getattr(batch, column)[1, 2, 3] = value
+    before, bad, after = assess_batch(model, batch)
+    assert (bad.verdict, bad.obstacle, bad.residual) == (Verdict.CANNOT_ASSESS, obstacle, None)
+    assert f"bus {window.bus_ids[3]}:" in bad.detail
+    assert before.verdict is after.verdict is Verdict.SECURE
+
+
+def test_a_window_of_the_wrong_shape_is_refused(model, window):
+    with pytest.raises(InvalidInputError, match=r"8 frames x PMUs, not \(7, 4\)"):
+        assess(model, window[1:])
+    with pytest.raises(InvalidInputError, match=f"no PMU data for bus {window.bus_ids[0]}"):
+        assess(model, window.at_buses(window.bus_ids[1:]))
+
+
+def obstacles(model, bus_ids, frames):
+    feed = Feed(bus_ids)
+    return [feed.push(model, frame).obstacle for frame in frames]
+
+
+def test_a_feed_answers_as_its_last_window_would(model, frames):
+    feed = Feed(frames.bus_ids)
+    answers = [feed.push(model, frame) for frame in replay(frames[:20])]
+    assert {each.obstacle for each in answers[:7]} == {Obstacle.WINDOW_FILLING}
+    assert answers[-1] == assess(model, frames[12:20])
+
+
+def test_a_frozen_clock_or_a_repeated_frame_is_stale(model, frames):
+    sent = list(replay(frames[:12]))
+    late, frozen = sent[10]._replace(time_s=0.0), sent[9]._replace(time_s=sent[10].time_s)
+    found = obstacles(model, frames.bus_ids, [*sent[:10], late, frozen, sent[11]])
+    assert found[-4:] == [None, Obstacle.STALE, Obstacle.STALE, None]
+
+
+def test_one_constant_channel_is_ordinary(model, frames):
+    steady = replace(frames[:9], vm_pu=np.where([1, 0, 0, 0], frames.vm_pu[0], frames.vm_pu[:9]))
+    assert obstacles(model, frames.bus_ids, replay(steady))[-1] is None
+
+
+def test_a_gap_blocks_verdicts_until_it_has_left_the_window(model, frames):
+    sent = list(replay(frames[:40]))
+    found = obstacles(model, frames.bus_ids, sent[:10] + sent[30:])
+    assert found[9:18] == [None, *[Obstacle.GAP] * 7, None]

@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from gridward.grid import load_case
+from gridward.pmu.placement import place_pmus
+
+
+def observed(grid, buses):
+    start, end = grid.branches.from_bus, grid.branches.to_bus
+    return {*buses, *end[np.isin(start, buses)], *start[np.isin(end, buses)]}
+
+
+@pytest.mark.parametrize(
+    ("case", "fewest"), [("case14", 4), ("case30", 10), ("case57", 17), ("case118", 32)]
+)
+def test_the_known_minimum_observes_every_bus(case, fewest):
+    grid = load_case(case)
+    buses = place_pmus(grid)
+    assert len(buses) == fewest
+    assert observed(grid, buses) == set(grid.buses.id)
+
+
+def test_more_are_added_up_to_the_count_asked_for():
+    grid = load_case("case57")
+    more = place_pmus(grid, at_least=25)
+    assert len(set(more)) == 25
+    assert set(more) > set(place_pmus(grid))

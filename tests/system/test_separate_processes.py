@@ -1,0 +1,78 @@
+"""Each service and the worker in a process of its own, on Postgres and MinIO."""
+
+import base64
+import json
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from gridward.longterm.assessment import assess
+from gridward_services.runtime.settings import Settings
+from tests.support.commands import running, serving
+from tests.support.servers import tool
+from tests.support.small import SMALL_CONFIG, SMALL_SPEC
+
+
+@pytest.fixture(scope="module")
+def addresses(postgres, minio, tmp_path_factory):
+    shared, found = postgres.new_settings() | minio.new_settings(), {}
+
+    def settings():
+        peers = {f"{name}_address": at["address"] for name, at in found.items()}
+        return Settings(home=tmp_path_factory.mktemp("apart"), **shared, **peers)
+
+    with ExitStack() as stack:
+        stack.enter_context(running(settings(), "worker"))
+        for service in ("simulation", "training", "inference"):
+            found[service] = stack.enter_context(serving(settings(), service))
+        yield found
+
+
+def grpcurl(address, method, request):
+    command = [tool("grpcurl"), "-plaintext", "-d", "@", address, method]
+    done = subprocess.run(command, input=json.dumps(request), capture_output=True, text=True)
+    return json.loads(done.stdout) if done.returncode == 0 else done.stderr
+
+
+def as_array(values):
+    data = base64.b64encode(values.tobytes()).decode()
+    return {"element_type": "ELEMENT_TYPE_FLOAT32", "shape": values.shape, "data": data}
+
+
+def test_grpcurl_runs_the_study_by_reflection(addresses, dataset, model):
+    def call(service, method, **request):
+        path = f"gridward.v1.{service.title()}Service/{method}"
+        return grpcurl(addresses[service]["address"], path, request)
+
+    def wait(service, operation):
+        request = {"name": operation["name"], "timeout": "200s"}
+        method = "google.longrunning.Operations/WaitOperation"
+        return grpcurl(addresses[service]["address"], method, request)["response"]
+
+    grid = call("simulation", "ImportCase", case_name="case14")["name"]
+    spec = {name: value for name, value in vars(SMALL_SPEC).items() if isinstance(value, int)}
+    simulated = wait("simulation", call("simulation", "CreateDataset", grid=grid, spec=spec))
+    request = {"dataset": simulated["name"], "overrides": vars(SMALL_CONFIG), "promote": True}
+    trained = wait("training", call("training", "TrainModel", model="apart", **request))
+    assert trained["threshold"] == model.threshold
+    last = dataset.trajectory.frames[-8:]
+    window = {"bus_ids": last.bus_ids.tolist()}
+    window |= {"vm_pu": as_array(last.vm_pu), "va_deg": as_array(last.va_deg)}
+    answer = call("inference", "Assess", model="apart", window=window)
+    expected = assess(model, last)
+    assert (answer["version"], answer["assessment"]["residual"]) == (1, expected.residual)
+    assert answer["assessment"]["verdict"] == f"VERDICT_{expected.verdict.name}"
+    refusal = call("inference", "Assess", model="absent", window=window)
+    assert "Code: NotFound" in refusal
+    assert '"reason": "NOT_FOUND"' in refusal
+
+
+def test_health_has_a_port_of_its_own_that_serves_nothing_else(addresses):
+    for service, at in addresses.items():
+        request = {"service": f"gridward.v1.{service.title()}Service"}
+        assert grpcurl(at["health_address"], "grpc.health.v1.Health/Check", request) == {
+            "status": "SERVING"
+        }
+    at = addresses["simulation"]["health_address"]
+    assert "Unimplemented" in grpcurl(at, "gridward.v1.SimulationService/ListGrids", {})
