@@ -1,0 +1,12 @@
+"""`make bench [ONLY="name ..."]`: prints the tables of docs/performance.md."""
+
+import importlib
+import os
+import sys
+
+BENCHMARKS = ["steady_state", "interfaces"]
+
+if __name__ == "__main__":
+    os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+    for name in sys.argv[1:] or BENCHMARKS:
+        importlib.import_module(f"tests.benchmarks.{name}").main()
