@@ -25,10 +25,12 @@ SERVICES = {
     "simulation": "gridward_services.simulation.service",
     "training": "gridward_services.training.service",
     "inference": "gridward_services.inference.service",
+    "cascade": "gridward_services.cascade.service",
 }
 _HANDLERS = {
     "CreateDataset": "gridward_services.simulation.dataset_job",
     "TrainModel": "gridward_services.training.training_job",
+    "CreateStudy": "gridward_services.cascade.study_job",
 }
 _WORKER_EXIT_TIMEOUT_S = 30.0
 
@@ -66,8 +68,9 @@ def work_on_ray(settings: Settings, stop: threading.Event) -> None:
     """Run jobs on a local Ray until `stop` is set or a signal comes. Call from the main thread."""
     with Resources(settings) as resources:
         resources.queue, resources.artifacts  # noqa: B018 - fail on a bad setting before Ray starts
+        stop_on_signals(stop)  # interrupted while it starts, Ray leaves processes behind
         with local_ray(settings.ray_cpus) as executor:
-            stop_on_signals(stop)  # after Ray, which installs a handler of its own
+            stop_on_signals(stop)  # again, because Ray installs a handler of its own
             logging.getLogger(__name__).info("the worker is ready")
             _worker(resources, executor).run(stop)
 
@@ -103,8 +106,8 @@ def worker_process(settings: Settings, log_level: int) -> Iterator[BaseProcess]:
 
 
 def stop_on_signals(stop: threading.Event) -> None:
-    """Set `stop` on SIGINT or SIGTERM."""
-    for number in (signal.SIGINT, signal.SIGTERM):
+    """Set `stop` on SIGINT, SIGTERM or SIGHUP."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stop.set())
 
 

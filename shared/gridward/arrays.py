@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 Bools = NDArray[np.bool_]
 Signs = NDArray[np.int8]
+Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int64]
 # Unsigned, so that compiled code needs no check for negative indices.
 Indices = NDArray[np.uint32]

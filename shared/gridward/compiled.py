@@ -1,4 +1,4 @@
-"""How kernels are compiled, cached and handed their arrays.
+"""How kernels are compiled and cached.
 
 Kernels live in `gridward/*/kernels/`. They release the GIL, and divide by zero as numpy does.
 """
@@ -6,16 +6,11 @@ Kernels live in `gridward/*/kernels/`. They release the GIL, and divide by zero 
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
-from llvmlite import ir
-from numba.core import cgutils, types
-from numba.experimental import structref
-from numba.extending import lower_builtin, type_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Value = TypeVar("Value")
 
 # No "nnan" or "ninf": divergence is detected through NaN. No "reassoc": it would undo the
 # careful order of the regulators' sums.
@@ -24,11 +19,12 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "nsz"},
 }
+_INNER_OPTIONS = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
 
 
 def _sources_digest() -> str:
     here = Path(__file__)
-    sources = [here, *sorted(here.parent.glob("*/kernels/*.py"))]
+    sources = [here, here.with_name("intrinsics.py"), *sorted(here.parent.glob("*/kernels/*.py"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]
 
 
@@ -49,56 +45,14 @@ def kernel(function: Function) -> Function:
     It cannot allocate, so it counts no references. It is inlined, because passing a tuple of forty
     arrays takes as long as a small grid's mismatch.
     """
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
-    return cast(Function, numba.njit(forceinline=True, **options)(function))
+    return cast(Function, numba.njit(forceinline=True, **_INNER_OPTIONS)(function))
 
 
-@structref.register
-class _HandleType(types.StructRef):
-    pass
+def routine(function: Function) -> Function:
+    """A `kernel` that is too long to inline at each of its calls."""
+    return cast(Function, numba.njit(forceinline=False, **_INNER_OPTIONS)(function))
 
 
-class Handle(structref.StructRefProxy, Generic[Value]):
-    """A tuple of arrays, converted for compiled code once instead of at every call.
-
-    The arrays are shared, not copied. Converting forty of them costs more than a small power flow.
-    """
-
-    value: Value
-
-
-structref.define_proxy(Handle, _HandleType, ["value"])
-
-
-@entry
-def handle_for(value: Value) -> Handle[Value]:
-    """Wrap a tuple of arrays."""
-    return Handle(value)  # type: ignore[no-untyped-call]
-
-
-def add_scaled(start: complex, value: complex, factor: float) -> complex:
-    """start + value * factor. In a kernel, both parts take one vector instruction."""
-    return start + value * factor
-
-
-@lower_builtin(add_scaled, types.complex128, types.complex128, types.float64)  # type: ignore[untyped-decorator]
-def _lower_add_scaled(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    pair_type = ir.VectorType(ir.DoubleType(), 2)
-    lanes = [ir.IntType(32)(lane) for lane in range(2)]
-
-    def pack(parts: Any) -> Any:
-        pair = pair_type(ir.Undefined)
-        for lane, part in zip(lanes, parts, strict=True):
-            pair = builder.insert_element(pair, part, lane)
-        return pair
-
-    start, value = (pack(cgutils.unpack_tuple(builder, number, 2)) for number in arguments[:2])
-    product = builder.fmul(value, pack([arguments[2]] * 2), flags=["contract"])
-    total = builder.fadd(start, product, flags=["contract", "nsz"])
-    parts = [builder.extract_element(total, lane) for lane in lanes]
-    return cgutils.make_anonymous_struct(builder, parts)
-
-
-@type_callable(add_scaled)
-def _type_add_scaled(context: Any) -> Any:
-    return lambda start, value, factor: types.complex128
+def view(function: Function) -> Function:
+    """A `kernel` that returns a slice. Without reference counts, numba allows that only inline."""
+    return cast(Function, numba.njit(inline="always", **_INNER_OPTIONS)(function))

@@ -14,7 +14,7 @@ import pydantic
 import safetensors
 import safetensors.numpy
 
-from gridward.errors import CorruptDataError
+from gridward.errors import CorruptDataError, InvalidInputError
 
 _HEADER_KEY = "gridward"
 _LENGTH_BYTES = 8
@@ -69,6 +69,16 @@ def build(kind: type[Built], fields: dict[str, Any]) -> Built:
     """Make a dataclass, and those nested in it, from plain values and arrays."""
     built: Built = _adapter(cast(Any, kind)).validate_python((fields,))[0]
     return built
+
+
+def checked(kind: type[Built], fields: dict[str, Any]) -> Built:
+    """`build` from a user's values, naming the first that is wrong."""
+    try:
+        return build(kind, fields)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"][1:]))
+        raise InvalidInputError(f"{field}: {first['msg'].lower()}", field) from None
 
 
 def _read_content(data: bytes) -> Any:

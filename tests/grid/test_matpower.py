@@ -75,11 +75,38 @@ def test_unit_conversions_are_applied_and_noted():
 
 
 @pytest.mark.parametrize(
+    ("edit", "loads_mw"),
+    [
+        ("mpc.bus(:, 3:4) = mpc.bus(:, PD:QD) * 2;", [80, 181]),
+        ("mpc.bus(2, [3 4]) = [100.5 -35];", [100.5, 90.5]),
+        ("mpc.bus([2 3], PD) = [1 - 2, 7];", [-1, 7]),
+        ("mpc.bus(2:end, [PD QD]) = mpc.bus(2:end, [PD QD]) .* [0.5 1.2];", [20, 45.25]),
+        ("lambda = -2^2; mpc.bus(end, PD) = 2^-1 - lambda;", [40, 4.5]),
+        ("mpc.bus(mpc.bus(:, BUS_I) == 35, PD) = 1;", [40, 1]),
+        ("k = find(mpc.bus(:, PD) > 0 & mpc.bus(:, PD) <= 40); mpc.bus(k, PD) = 1;", [1, 90.5]),
+        ("mpc.bus = [mpc.bus; 50 1 5 0 0 0 1 1 0 0 1 1.1 0.9];", [40, 90.5, 5]),
+        ("mpc.bus(end+1, :) = mpc.bus(3, :); mpc.bus(end, 1) = 50;", [40, 90.5, 90.5]),
+        ("mpc.bus(3, :) = []; mpc.branch(2:3, :) = [];", [40]),
+        ("if 0\nmpc.bus(2,3)=1;\nelseif 1\nmpc.bus(2,3)=2;\nelse\nmpc.bus(2,3)=3;\nend", [2, 90.5]),
+        ("if 0\nif 1\nreturn\nend\nelse\nmpc.bus(2,3)=3;\nend", [3, 90.5]),
+        ("clc; disp('a = b'); fprintf('%d\\n', 1)", [40, 90.5]),
+        ("old.bus = mpc.bus; mpc.bus(:, PD) = 1; mpc.bus(2, :) = old.bus(2, :);", [1, 40, 1]),
+        ("backup.bus = [1 2 3]; info.baseMVA = 0;", [40, 90.5]),
+        ("function mpc = heavy(mpc)\nmpc.bus(:, PD) = 999;", [40, 90.5]),
+        ("mpc.areas = [1 2]'; % it's higher; mpc.bus(2, 3) = 120;", [40, 90.5]),
+        ("mpc.areas = [1 2]'; mpc.bus(2, 3) = 120; mpc.zones = [1 2]';", [120, 90.5]),
+    ],
+)
+def test_edits_after_the_tables_do_what_matlab_would(edit, loads_mw):
+    assert read_matpower(CASE + edit).loads.p_mw.tolist() == loads_mw
+
+
+@pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("", "does not set mpc.bus"),
         (CASE[:300], "line 10.*cut short"),
-        (CASE.replace("90.5", "9O.5"), "line 8: `9O.5` in bus is not a number"),
+        (CASE.replace("90.5", "9O.5"), "line 8: `35 1 9O.5 .* in bus is not a row of numbers"),
         (CASE.replace("90.5", "90,5"), "line 8: this row of bus has 14 values"),
         (CASE.replace("90.5", "NaN"), "loads.p_mw is not a finite number"),
         (CASE.replace("\t35\t1", "\t20\t1"), "buses.id is repeated, in row 3"),
@@ -89,6 +116,9 @@ def test_unit_conversions_are_applied_and_noted():
         (CASE.replace("= 100", "= 0"), "base_mva must be positive"),
         (CASE + "mpc = scale_load(2, mpc);", "line 21: cannot interpret `mpc = scale_load"),
         (CASE + "for i = 1:3\nmpc.bus(i, PD) = 0;\nend", "line 21: cannot interpret"),
+        (CASE + "x = 1:1e12;", "a table may have 20,000,000 cells"),
+        (CASE + "x = " + "(" * 99 + "1" + ")" * 99, "nested 30 deep"),
+        (CASE + "mpc.bus(:, PD) = [1 2];", r"\(1, 2\) values cannot fill \(3, 1\) cells"),
         (CASE + "system('touch x')", "line 21: cannot interpret"),
         (CASE + "x = __import__('os');", "line 21: cannot interpret"),
     ],

@@ -79,6 +79,34 @@ def test_a_frozen_clock_or_a_repeated_frame_is_stale(model, frames):
     assert found[-4:] == [None, Obstacle.STALE, Obstacle.STALE, None]
 
 
+def test_channels_that_the_model_does_not_read_cannot_hide_a_frozen_feed(model, frames):
+    held = frames[np.zeros(20, int)]
+    other = np.where(np.arange(20) % 2, np.nan, np.arange(20))[:, None]
+    sent = Phasors([*held.bus_ids, 999], np.c_[held.vm_pu, other], np.c_[held.va_deg, other])
+    assert set(obstacles(model, sent.bus_ids, replay(sent))[1:]) == {Obstacle.STALE}
+
+
+def test_one_frozen_pmu_is_stale(model, window):
+    frozen = window[np.arange(len(window))]
+    frozen.vm_pu[:, -1], frozen.va_deg[:, -1] = frozen.vm_pu[0, -1], frozen.va_deg[0, -1]
+    assert assess(model, frozen).obstacle is Obstacle.STALE
+
+
+@pytest.mark.parametrize("pmu", range(4))
+def test_a_collapse_in_the_newest_frame_is_never_secure(model, window, pmu):
+    sagging = window[np.arange(len(window))]
+    sagging.vm_pu[-1, pmu] = 0.5
+    assert assess(model, sagging).verdict is not Verdict.SECURE
+
+
+def test_a_feed_recovers_from_one_timestamp_far_in_the_future(model, frames):
+    sent = list(replay(frames[:40]))
+    sent[10] = sent[10]._replace(time_s=1e9)
+    found = obstacles(model, frames.bus_ids, sent)
+    assert None not in found[10:25]
+    assert found[-1] is None
+
+
 def test_one_constant_channel_is_ordinary(model, frames):
     steady = replace(frames[:9], vm_pu=np.where([1, 0, 0, 0], frames.vm_pu[0], frames.vm_pu[:9]))
     assert obstacles(model, frames.bus_ids, replay(steady))[-1] is None

@@ -131,6 +131,24 @@ def test_a_case_that_stores_no_voltages_is_still_solved(case):
     )
 
 
+@pytest.mark.parametrize("case", ["case9", "case39", "case118", "case300"])
+def test_a_stale_stored_voltage_never_leads_to_a_low_solution(case):
+    grid = load_case(case)
+    expected, buses = power_flow(grid).vm_pu, grid.buses
+    for row in np.flatnonzero(~buses.is_slack)[:: 1 + len(buses) // 120]:
+        here = np.arange(len(buses)) == row
+        stale = [{"vm_pu": np.where(here, low, buses.vm_pu)} for low in (0.1, 0.3)]
+        stale += [{"va_deg": buses.va_deg + here * turn} for turn in (-30, 30, 60)]
+        for columns in stale:
+            found = power_flow(edited(grid, "buses", **columns)).vm_pu
+            np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_a_stored_low_solution_gives_way_to_the_high_one():
+    grid = edited(two_buses(p_mw=300), "buses", vm_pu=[1, 0.1**0.5], va_deg=[0, -71.565])
+    assert power_flow(grid).vm_pu[1] == pytest.approx(0.9**0.5)
+
+
 def test_a_start_from_another_network_is_refused():
     with pytest.raises(ValueError, match="another network"):
         Solver(load_case("case9")).solve(Solver(load_case("case14")).stored_start)

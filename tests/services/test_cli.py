@@ -76,7 +76,7 @@ def test_the_study_from_a_file_to_its_report(place, tmp_path):
         ("powerflow missing.m", "neither a file nor a MATPOWER case"),
         ("margin case57 --load 31", "not of the form BUS=K"),
         ("margin case57 --load 31=0", "stresses nothing"),
-        ("simulate case14 --pattern all", "no pattern is called all"),
+        ("simulate case14 --pattern all", "no pattern is called 'all'"),
         ("train m datasets/none", "there is no 'datasets/none'"),
         ("models show absent", "no model 'absent'"),
         ("jobs cancel operations/none", "no job"),

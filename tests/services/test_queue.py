@@ -29,11 +29,12 @@ def working(resources, runner):
     """A worker whose jobs run the tasks 0 to 4, and answer with their results joined."""
 
     def handle(job):
-        joined = b"".join(job.run_shards(lambda: runner, range(5)))
+        with job.shards(lambda: runner) as run:
+            joined = b"".join([*run(range(2)), *run(range(2, 5))])
         job.succeed(lambda connection: BytesValue(value=joined))
 
     stop = threading.Event()
-    worker = Worker(resources.queue, resources.artifacts, InProcessExecutor(), lambda kind: handle)
+    worker = Worker(resources.queue, resources.artifacts, InProcessExecutor(1), lambda kind: handle)
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(worker.run, stop)
         try:

@@ -3,6 +3,7 @@ import logging
 import re
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import psutil
 import pytest
@@ -61,6 +62,8 @@ def test_the_demo_touches_only_loopback_and_leaves_nothing_running(tmp_path):
     addresses = set(re.findall(r'inet_(?:addr\(|pton\(AF_INET6, )"([^"]+)"', trace.read_text()))
     assert "127.0.0.1" in addresses
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-    verdicts = [frame["verdict"] for frame in result["frames"]]
+    verdicts = [frame["verdict"] for frame in result["long_term"]["frames"]]
     assert (verdicts[0], verdicts[30], verdicts[-1]) == ("cannot_assess", "secure", "insecure")
-    assert (tmp_path / "report.html").read_text().count("<figure>") == 4
+    assert result["cascade"]["trials"] == 10_000
+    for study in result.values():
+        assert Path(study["report"]).read_text().count("<figure>") >= 4

@@ -10,6 +10,9 @@ app = typer.Typer()
 @app.command("compile")
 def compile_kernels() -> None:
     """Compile the solvers now, so that the first study does not wait for it."""
+    from gridward.cascade.mining import mine
+    from gridward.cascade.spec import StudySpec
+    from gridward.cascade.study import run_study
     from gridward.grid import load_case
     from gridward.longterm.dataset import DatasetSpec
     from gridward.longterm.plan import Plan
@@ -20,3 +23,4 @@ def compile_kernels() -> None:
         grid = load_case("case14")
         margin(grid)
         Simulator(Plan.of(grid, DatasetSpec())).windows(0)
+        mine(run_study(load_case("case39"), StudySpec(trials=100)))

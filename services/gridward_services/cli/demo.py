@@ -1,32 +1,30 @@
-"""`demo`: the main job, end to end through the services."""
+"""`demo`: each study, end to end through the services."""
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gridward_services.cli.options import Json
-from gridward_services.cli.output import command_output
+from gridward_services.cli.output import Output, command_output
+
+if TYPE_CHECKING:
+    from gridward_services.cli.session import Session
 
 app = typer.Typer()
-
-_CASE = "case57"
 
 
 @app.command()
 def demo(
-    folder: Annotated[Path, typer.Option(help="For the state and the report.")] = Path(
+    folder: Annotated[Path, typer.Option(help="For the state and the reports.")] = Path(
         "gridward-demo"
     ),
     as_json: Json = False,
 ) -> None:
-    """Start the services, run the long-term study on case57, and stop them."""
+    """Start the services, run each study on a standard case, and stop them."""
     from gridward.client import Client
-    from gridward.longterm.config import TrainingConfig
-    from gridward.longterm.dataset import DatasetSpec
     from gridward_services import suite
-    from gridward_services.cli import study
     from gridward_services.cli.session import Session
     from gridward_services.runtime.settings import Settings
 
@@ -40,19 +38,37 @@ def demo(
     ):
         session = Session(client, worker=worker)
         output.line(f"Services on {listening.address}, with their state in {folder}")
-        output.heading("Simulating load growth to collapse, on Ray actors")
-        simulated = study.simulate(session, output, _CASE, DatasetSpec())
-        output.heading("Training the autoencoder on secure windows")
-        trained = study.train(
-            session, output, _CASE, simulated["name"], TrainingConfig(), promote=True
-        )
-        output.heading("Streaming an unseen trajectory to the inference service")
-        dataset, version = client.simulation.download_dataset(simulated["name"]), trained["version"]
-        answers = study.stream(session, _CASE, version, dataset)
-        output.fields |= {"dataset": simulated, "model": trained}
-        output.fields |= study.show_verdicts(output, dataset, answers)
-        output.line()
-        assessments = [answer.assessment for answer in answers]
-        output.fields |= study.report(
-            session, output, _CASE, version, folder / "report.html", assessments
-        )
+        output.fields["long_term"] = _long_term(session, output, folder / "long-term.html")
+        output.fields["cascade"] = _cascade(session, output, folder / "cascade.html")
+
+
+def _long_term(session: "Session", output: Output, report: Path) -> dict[str, Any]:
+    from gridward.longterm.config import TrainingConfig
+    from gridward.longterm.dataset import DatasetSpec
+    from gridward_services.cli import longterm_output as study
+
+    case = "case57"
+    output.heading("Simulating load growth to collapse, on Ray actors")
+    simulated = study.simulate(session, output, case, DatasetSpec())
+    output.heading("Training the autoencoder on secure windows")
+    trained = study.train(session, output, case, simulated["name"], TrainingConfig(), promote=True)
+    output.heading("Streaming an unseen trajectory to the inference service")
+    dataset, version = (
+        session.client.simulation.download_dataset(simulated["name"]),
+        trained["version"],
+    )
+    answers = study.stream(session, case, version, dataset)
+    fields = {"dataset": simulated, "model": trained} | study.show_verdicts(
+        output, dataset, answers
+    )
+    assessments = [answer.assessment for answer in answers]
+    return fields | study.report(session, output, case, version, report, assessments)
+
+
+def _cascade(session: "Session", output: Output, report: Path) -> dict[str, Any]:
+    from gridward_services.cli import cascade_output
+
+    output.heading("Running failure chains on case39, on Ray actors")
+    job = session.client.cascade.create_study(session.grid("case39").name)
+    fields = cascade_output.show_study(output, session.finish(job, "Running chains"))
+    return fields | cascade_output.report(session, output, fields["name"], report)

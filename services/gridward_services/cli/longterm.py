@@ -1,7 +1,6 @@
 """`simulate`, `train`, `assess` and `report`."""
 
 import dataclasses
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,8 +12,10 @@ from gridward_services.cli.options import (
     Json,
     ModelArgument,
     QLimits,
+    ReportFile,
     Server,
     Version,
+    choice,
     given,
 )
 from gridward_services.cli.output import command
@@ -28,36 +29,34 @@ _Number = float | None
 @app.command()
 def simulate(
     grid: GridArgument,
-    directions: Annotated[_Count, typer.Option(help="Growth directions in all.")] = None,
-    windows_per_direction: _Count = None,
+    directions: Annotated[_Count, typer.Option(help="Growth directions. Default 300.")] = None,
+    windows_per_direction: Annotated[_Count, typer.Option(help="Default 20.")] = None,
     pattern: Annotated[
         list[str] | None, typer.Option(help="random_loads, one_load or one_area. Repeatable.")
     ] = None,
-    window_frames: _Count = None,
+    window_frames: Annotated[_Count, typer.Option(help="Default: the paper's, or 25.")] = None,
     pmu_count: Annotated[_Count, typer.Option(help="Place this many PMUs.")] = None,
     pmu_bus: Annotated[list[int] | None, typer.Option(help="A bus with a PMU. Repeatable.")] = None,
     area_count: Annotated[_Count, typer.Option(help="Cut the grid into this many areas.")] = None,
-    noise_percent: Annotated[_Number, typer.Option(help="RMS error of each phasor.")] = None,
-    fluctuation_percent: Annotated[_Number, typer.Option(help="Of each load.")] = None,
-    insecure_below: Annotated[_Number, typer.Option(help="A share of the base margin.")] = None,
+    noise_percent: Annotated[_Number, typer.Option(help="Of each phasor. Default 0.")] = None,
+    fluctuation_percent: Annotated[_Number, typer.Option(help="Of each load. Default 0.5.")] = None,
+    insecure_below: Annotated[
+        _Number, typer.Option(help="Of the base margin. Default 0.07.")
+    ] = None,
     q_limits: QLimits = True,
-    seed: _Count = None,
+    seed: Annotated[_Count, typer.Option(help="Default 0.")] = None,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
     """Simulate PMU windows under load growth, and store them as a dataset."""
     from gridward.longterm.dataset import DatasetSpec, Pattern
-    from gridward_services.cli import study
+    from gridward_services.cli import longterm_output as study
 
     with command(server, as_json, "simulation") as (session, output):
-        if unknown := set(pattern or ()) - set(Pattern):
-            raise InvalidInputError(
-                f"no pattern is called {unknown.pop()}; try {', '.join(Pattern)}"
-            )
         settings = given(
             directions=directions,
             windows_per_direction=windows_per_direction,
-            patterns=pattern and list(map(Pattern, pattern)),
+            patterns=pattern and [choice(Pattern, each, "pattern") for each in pattern],
             window_frames=window_frames,
             pmu_count=pmu_count,
             pmu_buses=pmu_bus,
@@ -91,7 +90,7 @@ def train(
 ) -> None:
     """Train an autoencoder on a dataset's secure windows, as the model's next version."""
     from gridward.longterm import config
-    from gridward_services.cli import study
+    from gridward_services.cli import longterm_output as study
 
     with command(server, as_json, "simulation", "training") as (session, output):
         changes = given(
@@ -110,7 +109,7 @@ def assess(
     as_json: Json = False,
 ) -> None:
     """Stream a dataset's trajectory to a model, and show the verdicts."""
-    from gridward_services.cli import study
+    from gridward_services.cli import longterm_output as study
 
     with command(server, as_json, "simulation", "training", "inference") as (session, output):
         trained_on = session.client.training.get_version(model, version).grid
@@ -126,13 +125,13 @@ def assess(
 @app.command()
 def report(
     model: ModelArgument,
-    output_file: Annotated[Path, typer.Option("--output", help="The HTML file to write.")],
+    output_file: ReportFile,
     version: Version = 0,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
     """Write an HTML report on a model."""
-    from gridward_services.cli import study
+    from gridward_services.cli import longterm_output as study
 
     with command(server, as_json, "simulation", "training") as (session, output):
         output.fields |= study.report(session, output, model, version, output_file)

@@ -1,8 +1,21 @@
 """The commands, gathered."""
 
+import signal
+
 import typer
 
-from gridward_services.cli import compile, demo, jobs, longterm, models, serve, steady_state, stored
+from gridward_services.cli import (
+    cascade,
+    compile,
+    demo,
+    jobs,
+    longterm,
+    models,
+    serve,
+    steady_state,
+    stored,
+    studies,
+)
 
 app = typer.Typer(
     help="Voltage stability studies for transmission grids.",
@@ -11,10 +24,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (steady_state, longterm, stored, models, jobs, serve, compile, demo):
+for commands in (
+    steady_state,
+    longterm,
+    cascade,
+    stored,
+    studies,
+    models,
+    jobs,
+    serve,
+    compile,
+    demo,
+):
     app.add_typer(commands.app)
 
 
 def main() -> None:
     """The console script."""
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that they too stop things in order
+        signal.signal(number, signal.default_int_handler)
     app(prog_name="gridward")

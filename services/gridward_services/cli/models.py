@@ -40,7 +40,7 @@ def show(
     model: ModelArgument, version: Version = 0, server: Server = None, as_json: Json = False
 ) -> None:
     """Show a version's scores and lineage."""
-    from gridward_services.cli.study import show_version
+    from gridward_services.cli.longterm_output import show_version
 
     with command(server, as_json, "training") as (session, output):
         output.fields |= show_version(output, session.client.training.get_version(model, version))

@@ -1,8 +1,17 @@
 """Arguments and options that several commands take."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 import typer
+
+from gridward.errors import InvalidInputError
+
+Choice = TypeVar("Choice", bound=StrEnum)
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 GridArgument = Annotated[
     str,
@@ -16,6 +25,7 @@ Version = Annotated[
     int, typer.Option(min=0, max=2**31 - 1, help="The version; 0 is the promoted one.")
 ]
 QLimits = Annotated[bool, typer.Option(help="Hold generators within their reactive limits.")]
+ReportFile = Annotated[Path, typer.Option("--output", help="The HTML file to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Server = Annotated[
     str | None,
@@ -37,3 +47,39 @@ def given(**options: Any) -> dict[str, Any]:
 def is_stored(grid: str) -> bool:
     """Whether a GRID argument names a stored grid. Files have a suffix; these do not."""
     return grid.startswith("grids/") and "." not in grid
+
+
+def choice(kind: type[Choice], text: str, what: str) -> Choice:
+    """The member that the user named, in either letter case and with hyphens or underscores."""
+    try:
+        return kind(text.lower().replace("-", "_"))
+    except ValueError:
+        raise InvalidInputError(f"no {what} is called '{text}'; try {', '.join(kind)}") from None
+
+
+def pairs(
+    texts: list[str] | None, key: Callable[[str], Key], value: Callable[[str], Value], form: str
+) -> dict[Key, Value]:
+    """A repeated option of the form KEY=VALUE."""
+    found: dict[Key, Value] = {}
+    for text in texts or ():
+        try:
+            left, right = text.split("=")
+            repeated, found[key(left)] = key(left) in found, value(right)
+        except ValueError:
+            raise InvalidInputError(f"'{text}' is not of the form {form}") from None
+        if repeated:
+            raise InvalidInputError(f"{left} is given two values")
+    return found
+
+
+def with_changes(settings: Value, texts: list[str] | None, **changes: Any) -> Value:
+    """A settings dataclass after NAME=VALUE options. A list is written with commas."""
+    from gridward import stored
+
+    present = vars(settings)
+    for name, text in pairs(texts, str, str, "NAME=VALUE").items():
+        if name not in present:
+            raise InvalidInputError(f"no setting is called '{name}'; try {', '.join(present)}")
+        changes[name] = text.split(",") if isinstance(present[name], tuple) else text
+    return stored.checked(type(settings), present | changes)

@@ -3,9 +3,11 @@
 import json
 import math
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
@@ -44,6 +46,22 @@ class Output:
         if self.as_json and not self.json_printed:
             typer.echo(json.dumps(self.fields, allow_nan=False))
             self.json_printed = True
+
+    def write_file(self, path: Path, chunks: Iterable[bytes]) -> None:
+        """Write a file whole, or leave the one that is there as it was."""
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            partial = Path(folder, path.name)
+            with partial.open("wb") as file:
+                size_bytes = sum(map(file.write, chunks))
+            partial.replace(path)
+        self.fields |= {"file": str(path), "size_bytes": size_bytes}
+        self.line(f"Wrote {size_bytes:,} bytes to {path}")
+
+    def write_report(self, path: Path, html: str) -> dict[str, Any]:
+        """Write a report, and return its JSON."""
+        path.write_text(html, encoding="utf-8")
+        self.line(f"Report: {path}")
+        return {"report": str(path)}
 
     def heading(self, text: str) -> None:
         """The title of a step."""
@@ -121,12 +139,27 @@ def records(**columns: Any) -> list[dict[str, Any]]:
     ]
 
 
+def plain(value: Any) -> Any:
+    """Dataclasses and arrays as JSON's objects and lists. NaN becomes null."""
+    if is_dataclass(value) or isinstance(value, dict):
+        items = value if isinstance(value, dict) else vars(value)
+        return {name: plain(item) for name, item in items.items()}
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
 def as_dict(message: "Message") -> dict[str, Any]:
     """A message in protobuf's JSON form, under the field names of the protos."""
     from google.protobuf.json_format import MessageToDict
 
     return MessageToDict(
-        message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+        message,
+        always_print_fields_with_no_presence=True,
+        preserving_proto_field_name=True,
+        unquote_int64_if_possible=True,
     )
 
 

@@ -21,12 +21,14 @@ _WORKER_CHECK_INTERVAL_S = 0.5
 def serve(
     services: Annotated[
         list[str] | None,
-        typer.Argument(help="simulation, training or inference. By default all, and a worker."),
+        typer.Argument(
+            help="simulation, training, inference or cascade. Default: all, and a worker."
+        ),
     ] = None,
     host: Annotated[str, typer.Option(help="A loopback address.")] = "127.0.0.1",
     port: Annotated[
         int | None,
-        typer.Option(min=0, max=65534, help="By default 7410, 7420 or 7430; 0 takes a free one."),
+        typer.Option(min=0, max=65534, help="By default the service's own; 0 takes a free one."),
     ] = None,
     health_port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="By default, the next port up.")

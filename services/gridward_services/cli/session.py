@@ -1,5 +1,7 @@
 """How a command reaches stored state: through a server, or through services in its own process."""
 
+import math
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -16,6 +18,8 @@ from gridward_services.cli.output import progress
 from gridward_services.runtime.settings import Settings
 
 Result = TypeVar("Result")
+
+_PATIENCE_S = 5.0
 
 
 @dataclass(frozen=True)
@@ -41,19 +45,32 @@ class Session:
 
                 stack.enter_context(worker_thread(self.local_settings, only=job.name))
             show = stack.enter_context(progress(description))
+            hint_at = time.monotonic() + _PATIENCE_S
 
             def on_progress(now: Job[Result]) -> None:
                 show(now.state, now.metadata.finished_shards, now.metadata.total_shards)
+                nonlocal hint_at
+                if now.state == "queued" and not self._is_ours and time.monotonic() > hint_at:
+                    typer.echo(f"{job.name} is still queued; is a worker running?", err=True)
+                    hint_at = math.inf
                 if self.worker and not self.worker.is_alive():
                     raise GridwardError(f"the worker stopped with exit code {self.worker.exitcode}")
 
             try:
                 return job.result(on_progress)
             except KeyboardInterrupt:
-                if self.local_settings:
+                if self._is_ours:
                     job.client.cancel(job.name)
-                typer.echo(f"to pick this job up again: gridward jobs resume {job.name}", err=True)
+                if not self.worker:
+                    typer.echo(
+                        f"to pick this job up again: gridward jobs resume {job.name}", err=True
+                    )
                 raise
+
+    @property
+    def _is_ours(self) -> bool:
+        """Whether jobs stop when this command does."""
+        return bool(self.local_settings or self.worker)
 
 
 @contextmanager
@@ -66,6 +83,7 @@ def open_session(server: str | None, *services: str) -> Iterator[Session]:
             simulation=settings.simulation_address,
             training=settings.training_address,
             inference=settings.inference_address,
+            cascade=settings.cascade_address,
         ) as client:
             yield Session(client)
     else:

@@ -5,13 +5,12 @@ from typing import Annotated
 import typer
 
 from gridward import powerflow
-from gridward.errors import InvalidInputError
-from gridward_services.cli.options import GridArgument, Json, QLimits, Server, is_stored
-from gridward_services.cli.output import Output, command_output, progress, records
+from gridward_services.cli.analysis import analyse
+from gridward_services.cli.options import GridArgument, Json, QLimits, Server, pairs
+from gridward_services.cli.output import Output, command_output, plain, records
 
 app = typer.Typer()
 
-_FIRST_RUN = "Solving (the first run also compiles the solver)"
 _BusFactors = list[str] | None
 
 
@@ -22,18 +21,12 @@ def power_flow(
     """Solve the AC power flow."""
     with command_output(as_json) as output:
         output.fields["converged"] = False
-        with progress(_FIRST_RUN):
-            if server or is_stored(grid):
-                from gridward_services.cli.session import open_session
-
-                with open_session(server, "simulation") as session:
-                    flow = session.client.simulation.power_flow(
-                        session.grid(grid).name, q_limits=q_limits
-                    )
-            else:
-                from gridward.grid import load_grid
-
-                flow = powerflow.power_flow(load_grid(grid), q_limits=q_limits)
+        flow = analyse(
+            grid,
+            server,
+            lambda loaded: powerflow.power_flow(loaded, q_limits=q_limits),
+            lambda client, name: client.simulation.power_flow(name, q_limits=q_limits),
+        )
         _show_flow(output, flow)
 
 
@@ -63,31 +56,17 @@ def margin(
         growth = powerflow.Growth(
             _factors(load), _factors(load_q), _factors(generator), other_generators
         )
-        with progress(_FIRST_RUN):
-            if server or is_stored(grid):
-                from gridward_services.cli.session import open_session
-
-                with open_session(server, "simulation") as session:
-                    name = session.grid(grid).name
-                    result = session.client.simulation.margin(name, growth, q_limits=q_limits)
-            else:
-                from gridward.grid import load_grid
-
-                result = powerflow.margin(load_grid(grid), growth, q_limits=q_limits)
+        result = analyse(
+            grid,
+            server,
+            lambda loaded: powerflow.margin(loaded, growth, q_limits=q_limits),
+            lambda client, name: client.simulation.margin(name, growth, q_limits=q_limits),
+        )
         _show_margin(output, result)
 
 
-def _factors(pairs: _BusFactors) -> dict[int, float]:
-    factors: dict[int, float] = {}
-    for pair in pairs or ():
-        try:
-            bus, factor = pair.split("=")
-            repeated, factors[int(bus)] = int(bus) in factors, float(factor)
-        except ValueError:
-            raise InvalidInputError(f"'{pair}' is not of the form BUS=K, such as 31=1.0") from None
-        if repeated:
-            raise InvalidInputError(f"bus {bus} is given two factors")
-    return factors
+def _factors(texts: _BusFactors) -> dict[int, float]:
+    return pairs(texts, int, float, "BUS=K, such as 31=1.0")
 
 
 def _show_flow(output: Output, flow: "powerflow.PowerFlow") -> None:
@@ -139,11 +118,7 @@ def _show_flow(output: Output, flow: "powerflow.PowerFlow") -> None:
 
 
 def _show_margin(output: Output, result: "powerflow.Margin") -> None:
-    output.fields |= _plain_fields(result) | {
-        "events": [vars(event) for event in result.events],
-        "curve_loading": result.curve_loading.tolist(),
-        "curve_vm_pu": result.curve_vm_pu.tolist(),
-    }
+    output.fields |= plain(result)
     output.line(
         f"Margin: {result.margin_mw:,.2f} MW above {result.base_load_mw:,.2f} MW "
         f"(lambda_max = {result.lambda_max:.6f})"

@@ -1,11 +1,12 @@
 """`grids`, `datasets` and `download`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gridward_services.cli.options import GridArgument, Json, Server
+from gridward_services.cli.options import GridArgument, Json, Server, Version
 from gridward_services.cli.output import command
 
 app = typer.Typer()
@@ -62,18 +63,23 @@ def list_datasets(server: Server = None, as_json: Json = False) -> None:
 
 @app.command()
 def download(
-    name: Annotated[str, typer.Argument(help="grids/ID, datasets/ID or an artifact id.")],
+    name: Annotated[
+        str, typer.Argument(help="grids/ID, datasets/ID, studies/ID, a model or an artifact id.")
+    ],
     output_file: Annotated[Path, typer.Option("--output", help="The .safetensors file to write.")],
+    version: Version = 0,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
-    """Save the file of a grid, dataset or model."""
-    with command(server, as_json, "simulation") as (session, output):
+    """Save the file of a grid, dataset, study or model."""
+    with command(server, as_json, "simulation", "training", "cascade") as (session, output):
         simulation, artifact_id = session.client.simulation, name
         if name.startswith("grids/"):
             artifact_id = simulation.get_grid(name).artifact_id
         elif name.startswith("datasets/"):
             artifact_id = simulation.get_dataset(name).artifact_id
-        size_bytes = output_file.write_bytes(simulation.download(artifact_id))
-        output.fields |= {"file": str(output_file), "size_bytes": size_bytes}
-        output.line(f"Wrote {size_bytes:,} bytes to {output_file}")
+        elif name.startswith("studies/"):
+            artifact_id = session.client.cascade.get_study(name).artifact_id
+        elif not re.fullmatch("[0-9a-f]{64}", name):
+            artifact_id = session.client.training.get_version(name, version).artifact_id
+        output.write_file(output_file, [simulation.download(artifact_id)])

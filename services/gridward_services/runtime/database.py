@@ -1,5 +1,6 @@
 """The metadata database: SQLite embedded, Postgres deployed."""
 
+import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import Connection
 
-from gridward.errors import InvalidInputError, UnavailableError, WrongStateError
+from gridward.errors import CorruptDataError, InvalidInputError, UnavailableError, WrongStateError
 from gridward_services.runtime.settings import Settings
 
 _SQLITE_BUSY_TIMEOUT_S = 30
@@ -79,13 +80,21 @@ def _unavailable_if_down() -> Iterator[None]:
     except sql.exc.OperationalError as error:
         cause = str(error.orig).partition("\n")[0]
         raise UnavailableError(f"the database is unavailable: {cause}") from error
+    except sql.exc.DatabaseError as error:
+        if type(error.orig) is sqlite3.DatabaseError:  # its subclasses are mistakes of ours
+            raise CorruptDataError(f"the SQLite database is damaged: {error.orig}") from error
+        raise
 
 
 def _postgres_engine(url: str) -> sql.Engine:
     if not url.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
         raise InvalidInputError("GRIDWARD_DATABASE_URL must start with postgresql://")
+    try:
+        parsed = sql.make_url(url)
+    except (ValueError, sql.exc.ArgumentError):
+        raise InvalidInputError("GRIDWARD_DATABASE_URL is not a valid URL") from None
     return sql.create_engine(
-        sql.make_url(url).set(drivername="postgresql+psycopg"),
+        parsed.set(drivername="postgresql+psycopg"),
         pool_pre_ping=True,
         connect_args={"connect_timeout": _POSTGRES_CONNECT_TIMEOUT_S},
     )

@@ -1,13 +1,13 @@
-"""Where shards run. A runner is made once in each process, and turns a task into bytes."""
+"""Where shards run."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
 from typing import Any, Protocol
 
-Runner = Callable[[Any], bytes]
-RunnerFactory = Callable[[], Runner]
-"""It is pickled to reach an actor, so it is a class or function, or a `partial` of one."""
-Pool = Callable[[Mapping[int, Any]], Iterator[tuple[int, bytes]]]
+from gridward.parallel import RunnerFactory, on_threads
+
+Pool = Callable[[Mapping[int, Any]], Generator[tuple[int, bytes], None, None]]
 """Runs numbered tasks, and yields each number and result as it is ready."""
 
 
@@ -15,23 +15,26 @@ class Executor(Protocol):
     """Gives a job its runners, and takes them away again."""
 
     def pool(
-        self, factory: RunnerFactory, *, most: int, prefer_gpu: bool, check: Callable[[], None]
+        self, factory: RunnerFactory, *, prefer_gpu: bool, check: Callable[[], None]
     ) -> AbstractContextManager[Pool]:
-        """Up to `most` runners. `check` is called often, and raises to stop the work."""
+        """`check` is called often, and raises to stop the work."""
 
 
+@dataclass(frozen=True)
 class InProcessExecutor:
-    """One runner, in the calling thread. It stops between tasks."""
+    """Runners on threads: by default, one for each core. It stops between tasks."""
+
+    threads: int | None = None
 
     @contextmanager
     def pool(
-        self, factory: RunnerFactory, *, most: int, prefer_gpu: bool, check: Callable[[], None]
+        self, factory: RunnerFactory, *, prefer_gpu: bool, check: Callable[[], None]
     ) -> Iterator[Pool]:
-        runner = factory()
+        def run(tasks: Mapping[int, Any]) -> Generator[tuple[int, bytes], None, None]:
+            with closing(run_tasks(list(tasks.values()))) as results:
+                for number in tasks:
+                    check()
+                    yield number, next(results)
 
-        def run(tasks: Mapping[int, Any]) -> Iterator[tuple[int, bytes]]:
-            for number, task in tasks.items():
-                check()
-                yield number, runner(task)
-
-        yield run
+        with on_threads(factory, 1 if prefer_gpu else self.threads) as run_tasks:
+            yield run

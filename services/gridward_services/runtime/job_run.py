@@ -1,13 +1,15 @@
 """What a job's handler works with."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 
 from google.protobuf.message import Message
 from sqlalchemy import Connection
 
+from gridward.parallel import RunnerFactory, RunTasks
 from gridward_services.runtime.artifacts import Artifacts
-from gridward_services.runtime.executor import Executor, RunnerFactory
+from gridward_services.runtime.executor import Executor
 from gridward_services.runtime.queue import Lease
 
 
@@ -24,23 +26,33 @@ class JobRun:
         self._lease, self._executor, self._check = lease, executor, check
         self._scratch = artifacts.scratch(self.name)
 
-    def run_shards(self, factory: RunnerFactory, tasks: Sequence[Any]) -> Iterator[bytes]:
-        """Run independent tasks in parallel, and give their results in order."""
-        finished = self._start(len(tasks))
-        if missing := {number: task for number, task in enumerate(tasks) if number not in finished}:
-            pool = self._executor.pool(
-                factory, most=len(missing), prefer_gpu=False, check=self._check
-            )
-            with pool as run:
-                for number, result in run(missing):
-                    finished[number] = self._keep(number, result)
-        return (self._scratch.get(finished[number]) for number in range(len(tasks)))
+    @contextmanager
+    def shards(self, factory: RunnerFactory) -> Iterator[RunTasks]:
+        """Runs lists of independent tasks. Every attempt must ask for the same ones in turn."""
+        finished, total = self._lease.finished_shards(), 0
+
+        def run(tasks: Sequence[Any]) -> Generator[bytes, None, None]:
+            nonlocal total
+            numbered = dict(enumerate(tasks, total))
+            total += len(tasks)
+            self._lease.renew(total_shards=total)
+            missing = {number: task for number, task in numbered.items() if number not in finished}
+            with closing(pool(missing)) as results:
+                for number in numbered:
+                    while number not in finished:
+                        ready, result = next(results)
+                        finished[ready] = self._keep(ready, result)
+                    yield self._scratch.get(finished[number])
+
+        with self._executor.pool(factory, prefer_gpu=False, check=self._check) as pool:
+            yield run
 
     def run_steps(self, factory: RunnerFactory, steps: Sequence[Any]) -> bytes:
         """Run tasks `(step, previous result)` in turn on one runner, and give the last result."""
-        finished = self._start(len(steps))
+        self._lease.renew(total_shards=len(steps))
+        finished = self._lease.finished_shards()
         result = self._scratch.get(finished[max(finished)]) if finished else b""
-        with self._executor.pool(factory, most=1, prefer_gpu=True, check=self._check) as run:
+        with self._executor.pool(factory, prefer_gpu=True, check=self._check) as run:
             for number in range(len(finished), len(steps)):
                 [(_, result)] = run({number: (steps[number], result)})
                 self._keep(number, result)
@@ -50,10 +62,6 @@ class JobRun:
         """Commit the job's rows and its response together. Its artifacts must be stored first."""
         self._lease.succeed(record)
         self._scratch.clear()
-
-    def _start(self, total_shards: int) -> dict[int, str]:
-        self._lease.renew(total_shards=total_shards)
-        return self._lease.finished_shards()
 
     def _keep(self, number: int, result: bytes) -> str:
         artifact_id = self._scratch.put(result)

@@ -203,7 +203,9 @@ class Lease:
     def succeed(self, record: Callable[[Connection], Message]) -> None:
         """Finish the job in the same transaction as `record`, which returns its response."""
         with self.queue.database.write() as connection:
-            self._fenced(connection, state=State.SUCCEEDED, error=None)
+            self._fenced(
+                connection, state=State.SUCCEEDED, error=None, total_shards=JOBS.c.finished_shards
+            )
             response = any_pb2.Any()
             response.Pack(record(connection))
             _update(connection, self.job.name, response=response)

@@ -1,15 +1,16 @@
 """Shards on Ray actors. Import this only through `local_ray`, which prepares Ray's environment."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import ray
 from ray.exceptions import RayActorError, RayTaskError
 
 from gridward.errors import UnavailableError
-from gridward_services.runtime.executor import Pool, Runner, RunnerFactory
+from gridward.parallel import Runner, RunnerFactory
+from gridward_services.runtime.executor import Pool
 
 _CHECK_INTERVAL_S = 0.1
 
@@ -29,20 +30,26 @@ class RunnerHost:
 
 
 class RayExecutor:
-    """One actor for each CPU, for as long as the job lasts: idle ones would starve the next job."""
+    """Up to one actor a CPU, for as long as the job lasts: idle ones would starve the next job."""
 
     @contextmanager
     def pool(
-        self, factory: RunnerFactory, *, most: int, prefer_gpu: bool, check: Callable[[], None]
+        self, factory: RunnerFactory, *, prefer_gpu: bool, check: Callable[[], None]
     ) -> Iterator[Pool]:
         resources = ray.cluster_resources()
         # Asking for a GPU that is not there would wait for ever.
         gpus = int(prefer_gpu and resources.get("GPU", 0) >= 1)
         host: Any = ray.remote(num_cpus=1, num_gpus=gpus)(RunnerHost)
         shared_factory = ray.put(factory)
-        actors = [host.remote(shared_factory) for _ in range(min(most, int(resources["CPU"])))]
+        actors: list[Any] = []
+
+        def run(tasks: Mapping[int, Any]) -> Generator[tuple[int, bytes], None, None]:
+            wanted = min(len(tasks), int(resources["CPU"]))
+            actors.extend(host.remote(shared_factory) for _ in range(len(actors), wanted))
+            return _run(actors, check, tasks)
+
         try:
-            yield partial(_run, actors, check)
+            yield run
         finally:
             for actor in actors:
                 ray.kill(actor)  # `ray.cancel` does not interrupt a running method
@@ -50,7 +57,7 @@ class RayExecutor:
 
 def _run(
     actors: list[Any], check: Callable[[], None], tasks: Mapping[int, Any]
-) -> Iterator[tuple[int, bytes]]:
+) -> Generator[tuple[int, bytes], None, None]:
     waiting, running = iter(tasks.items()), {}
 
     def hand_out(actor: Any) -> None:

@@ -10,7 +10,7 @@ from gridward_services.runtime.database import Database
 from gridward_services.runtime.queue import Queue
 from gridward_services.runtime.settings import Settings
 
-DEFAULT_PORTS = {"simulation": 7410, "training": 7420, "inference": 7430}
+DEFAULT_PORTS = {"simulation": 7410, "training": 7420, "inference": 7430, "cascade": 7440}
 _PEER_TIMEOUT_S = 10.0
 
 

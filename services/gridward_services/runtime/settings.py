@@ -23,6 +23,7 @@ class Settings(BaseSettings):
     simulation_address: str | None = None
     training_address: str | None = None
     inference_address: str | None = None
+    cascade_address: str | None = None
     ray_cpus: int | None = Field(default=None, ge=1)
     job_lease_s: float = Field(default=30.0, ge=1)
     job_max_failures: int = Field(default=3, ge=1)

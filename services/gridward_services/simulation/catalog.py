@@ -1,60 +1,7 @@
 """The simulation service's tables."""
 
-from typing import Any, Generic, TypeVar
-
-import sqlalchemy as sql
-from sqlalchemy import Connection
-
-from gridward.errors import NotFoundError
 from gridward.v1 import simulation_pb2 as pb
-from gridward_services.runtime.database import lock
-from gridward_services.runtime.tables import (
-    METADATA,
-    MessageColumn,
-    checked_key,
-    page_of,
-    sequence_column,
-)
-
-Resource = TypeVar("Resource", pb.Grid, pb.Dataset)
-
-
-class Catalog(Generic[Resource]):
-    """Resources that never change, by name."""
-
-    def __init__(self, collection: str, kind: type[Resource]) -> None:
-        self._table = sql.Table(
-            collection,
-            METADATA,
-            sequence_column(),
-            sql.Column("name", sql.String, nullable=False, unique=True),
-            sql.Column("resource", MessageColumn(kind), nullable=False),
-        )
-
-    def add(self, connection: Connection, resource: Resource) -> Resource:
-        """Record a resource, or return the one that already has its name."""
-        lock(connection, resource.name)
-        if existing := self._find(connection, resource.name):
-            return existing
-        resource.create_time.GetCurrentTime()
-        connection.execute(self._table.insert().values(name=resource.name, resource=resource))
-        return resource
-
-    def get(self, connection: Connection, name: str) -> Resource:
-        """The resource of that name."""
-        if resource := self._find(connection, checked_key(name, "name")):
-            return resource
-        raise NotFoundError(f"there is no '{name}'; names look like {self._table.name}/ID")
-
-    def page(self, connection: Connection, request: Any) -> tuple[list[Resource], str]:
-        """One page of resources."""
-        rows, token = page_of(connection, self._table.select(), request)
-        return [row.resource for row in rows], token
-
-    def _find(self, connection: Connection, name: str) -> Resource | None:
-        query = sql.select(self._table.c.resource).where(self._table.c.name == name)
-        return connection.execute(query).scalar()
-
+from gridward_services.runtime.catalog import Catalog
 
 GRIDS = Catalog("grids", pb.Grid)
 DATASETS = Catalog("datasets", pb.Dataset)

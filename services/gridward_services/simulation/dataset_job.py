@@ -20,7 +20,8 @@ def run(job: JobRun) -> None:
     plan = Plan.of(
         job.artifacts.load(Grid, grid_artifact_id), from_message(DatasetSpec, described.spec)
     )
-    dataset = join_shards(plan, job.run_shards(partial(ShardRunner, plan), shard_tasks(plan)))
+    with job.shards(partial(ShardRunner, plan)) as run_tasks:
+        dataset = join_shards(plan, run_tasks(shard_tasks(plan)))
     described.name = job.name.replace("operations/", "datasets/")
     described.artifact_id = job.artifacts.save(dataset)
     described.window_count = sum(len(part.windows) for part in dataset.parts)

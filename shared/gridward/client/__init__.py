@@ -3,6 +3,7 @@
 from types import TracebackType
 from typing import Self
 
+from gridward.client.cascade import CascadeClient
 from gridward.client.connection import Connection
 from gridward.client.inference import InferenceClient
 from gridward.client.jobs import Job, JobsClient
@@ -24,14 +25,18 @@ class Client:
         simulation: str | None = None,
         training: str | None = None,
         inference: str | None = None,
+        cascade: str | None = None,
         timeout_s: float = 300.0,
     ) -> None:
-        addresses = (simulation or address, training or address, inference or address)
+        addresses = [each or address for each in (simulation, training, inference, cascade)]
         self._connections = {each: Connection(each, timeout_s) for each in addresses}
-        to_simulation, to_training, to_inference = (self._connections[each] for each in addresses)
+        to_simulation, to_training, to_inference, to_cascade = (
+            self._connections[each] for each in addresses
+        )
         self.simulation = SimulationClient(to_simulation)
         self.training = TrainingClient(to_training)
         self.inference = InferenceClient(to_inference)
+        self.cascade = CascadeClient(to_cascade)
         self.jobs = JobsClient(to_simulation)
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ import grpc
 from google.rpc import status_pb2
 from grpc_status import rpc_status
 
-from gridward.errors import GridwardError
+from gridward.errors import GridwardError, UnavailableError
 from gridward.wire.limits import MAX_MESSAGE_BYTES
 from gridward.wire.status import from_status
 
@@ -63,6 +63,11 @@ class Connection:
             raise self._library_error(error) from None
 
     def _library_error(self, call: Any) -> GridwardError:
+        if call.code() == grpc.StatusCode.UNIMPLEMENTED:
+            return UnavailableError(
+                f"{self._address} does not serve this method. If its service runs apart, give that "
+                "address too, as in GRIDWARD_TRAINING_ADDRESS"
+            )
         return from_status(
             rpc_status.from_call(call)
             or status_pb2.Status(

@@ -8,6 +8,7 @@ from gridward.longterm.stream import Frame
 from gridward.pmu.phasors import Phasors
 from gridward.v1 import inference_pb2 as pb
 from gridward.v1 import inference_pb2_grpc
+from gridward.wire.limits import MAX_BATCH_WINDOWS, MAX_MESSAGE_BYTES
 from gridward.wire.messages import from_message, to_message
 
 
@@ -26,11 +27,17 @@ class InferenceClient:
         return from_message(Answer, self._connection.call(self._stub.Assess, request))
 
     def assess_batch(self, model: str, windows: Phasors, *, version: int = 0) -> list[Answer]:
-        """Assess windows by frames by PMUs."""
-        message = to_message(pb.Phasors, windows)
-        request = pb.BatchAssessRequest(model=model, version=version, windows=message)
-        response = self._connection.call(self._stub.BatchAssess, request)
-        return [from_message(Answer, answer) for answer in response.answers]
+        """Assess windows by frames by PMUs, in as many calls as it takes, with one version."""
+        window_bytes = 2 * windows.vm_pu[:1].nbytes or 1
+        size = max(1, min(MAX_BATCH_WINDOWS, MAX_MESSAGE_BYTES // 2 // window_bytes))
+        answers: list[Answer] = []
+        for start in range(0, len(windows), size):
+            message = to_message(pb.Phasors, windows[start : start + size])
+            request = pb.BatchAssessRequest(model=model, version=version, windows=message)
+            response = self._connection.call(self._stub.BatchAssess, request)
+            answers += (from_message(Answer, answer) for answer in response.answers)
+            version = answers[0].version
+        return answers
 
     def stream(
         self, model: str, bus_ids: Iterable[int], frames: Iterable[Frame], *, version: int = 0

@@ -10,7 +10,8 @@ from gridward.grid.model import Branches, Buses, Generators, Grid, Injections, L
 # Each table's leading columns, by MATPOWER's own names.
 _COLUMNS = {
     "bus": "BUS_I BUS_TYPE PD QD GS BS BUS_AREA VM VA BASE_KV ZONE VMAX VMIN",
-    "gen": "GEN_BUS PG QG QMAX QMIN VG MBASE GEN_STATUS PMAX PMIN",
+    "gen": "GEN_BUS PG QG QMAX QMIN VG MBASE GEN_STATUS PMAX PMIN PC1 PC2 QC1MIN QC1MAX "
+    "QC2MIN QC2MAX RAMP_AGC RAMP_10 RAMP_30 RAMP_Q APF",
     "branch": "F_BUS T_BUS BR_R BR_X BR_B RATE_A RATE_B RATE_C TAP SHIFT BR_STATUS ANGMIN ANGMAX",
     "dcline": "DC_F_BUS DC_T_BUS DC_STATUS DC_PF DC_PT DC_QF DC_QT",
 }
@@ -37,7 +38,13 @@ def read_matpower(text: str, name: str = "") -> Grid:
     notes = [f"applied {statement}" for statement in case.conversions]
     if len(dcline["DC_STATUS"]):
         notes.append("DC lines are fixed injections, at the flows that the file stores")
-    buses = _buses(bus, case.texts.get("bus_name"))
+    names = case.texts.get("bus_name")
+    if names and len(names) != len(bus["BUS_I"]):
+        notes.append(
+            f"bus_name is left out: it has {len(names)} names for {len(bus['BUS_I'])} buses"
+        )
+        names = None
+    buses = _buses(bus, names)
     return Grid(
         name=name,
         base_mva=case.numbers["baseMVA"].item(),
@@ -72,8 +79,6 @@ def _buses(bus: Columns, names: list[str] | None) -> Buses:
     if unknown.size:
         row = unknown[0]
         raise InvalidInputError(f"mpc.bus row {row + 1} has type {kind[row]:g}; types are 1 to 4")
-    if names and len(names) != len(kind):
-        raise InvalidInputError(f"mpc.bus_name has {len(names)} names for {len(kind)} buses")
     return Buses.from_columns(
         id=bus["BUS_I"],
         name=np.array(names or "", np.dtypes.StringDType()),

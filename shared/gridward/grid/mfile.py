@@ -1,4 +1,4 @@
-"""The small part of MATLAB that case files use: tables, and arithmetic that converts their units.
+"""The part of MATLAB that case files use: tables, and arithmetic that converts or edits them.
 
 Nothing is executed. A statement outside that part is refused by line, because skipping it could
 leave a table in the wrong unit.
@@ -6,67 +6,163 @@ leave a table in the wrong unit.
 
 import re
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar
-
-import numpy as np
 
 from gridward.arrays import Floats
 from gridward.errors import InvalidInputError
-from gridward.grid.mfile_arithmetic import FIELD, assign, evaluate
+from gridward.grid.mfile_arithmetic import Calculator
 
 MAX_STATEMENTS = 100_000
 _JOINED_LINE = "\v"  # white space that still counts as a line in messages
-_STRING = r"""'(?:[^'\n]|'')*+'|"[^"\n]*+\""""
+# Straight after a value, a quote is a transpose.
+_STRING = r"""(?<![\w\])}.'])'(?:[^'\n]|'')*+'|"[^"\n]*+\""""
 _COMMENT_OR_STRING = re.compile(rf"(?P<string>{_STRING})|[%#].*|(?P<joined>\.\.\..*\n?)")
 _BRACKET = re.compile(rf"{_STRING}|[][(){{}}]")
 _BRACKET_OR_END = re.compile(rf"{_STRING}|[][(){{}};,\n]")
-_ASSIGNMENT = re.compile(r"(?P<struct>\w++\.)?(?P<name>\w++)(?P<part>[^=]*+)=(?P<value>.*)", re.S)
+_ASSIGNMENT = re.compile(
+    r"(?P<name>\w++(?:\.\w++)?)(?P<part>(?:[^=<>~]|[=<>~]=|[<>~])*+)=(?P<value>.*)", re.S
+)
+_FUNCTION = re.compile(r"function\b(?:\s*+\[?\s*+(?P<struct>\w++)\s*+\]?\s*+=)?")
 _NO_EFFECT = re.compile(
-    r"function\b.*|define_constants|\[[\w\s,~]*+\]\s*+=\s*+idx_\w++|\w++\s*+=\s*+struct(\(\))?",
+    r"define_constants|\[[\w\s,~]*+\]\s*+=\s*+idx_\w++|(clc|close|format|disp|fprintf)\b[^=]*+|"
+    r"(disp|fprintf)\(.*|(clear|clear all|clearvars)",
     re.S,
 )
+_EMPTY_STRUCT = re.compile(r"struct(\(\))?")
 _BLOCK_START = re.compile(r"(if|for|while|switch|try)\b")
+_CHOICE = re.compile(r"(?P<word>if|elseif|else)\b(?P<condition>.*)", re.S)
 _BLOCK_END = {"end", "endif", "endfunction"}
 
 Value = TypeVar("Value")
 
 
-@dataclass
-class Workspace:
-    """What a file defines. Until it is returned, struct fields have `FIELD` in front."""
+@dataclass(frozen=True)
+class Case:
+    """The fields of the struct that a file defines."""
 
     numbers: dict[str, Floats]
-    texts: dict[str, list[str]] = field(default_factory=dict)
-    conversions: list[str] = field(default_factory=list)
-    """The statements that changed a table after it was defined."""
+    texts: dict[str, list[str]]
+    conversions: list[str]
+    """The statements that changed part of a table after it was defined."""
 
 
-def interpret(text: str, fields: Set[str], constants: Mapping[str, int]) -> Workspace:
-    """Work out the given struct fields. Assignments to other fields are ignored."""
-    space = Workspace({name: np.full((1, 1), float(value)) for name, value in constants.items()})
-    skipped_blocks = 0
-    for line, statement in _statements(_without_comments(text)):
+def interpret(text: str, fields: Set[str], constants: Mapping[str, int]) -> Case:
+    """Work out the given fields. Assignments to the struct's other fields are ignored."""
+    reader = _Reader(fields, constants)
+    for number, (line, statement) in enumerate(_statements(_without_comments(text))):
+        # What follows a second `function` is never called.
+        header = _FUNCTION.match(statement)
+        if (header and number) or (statement == "return" and reader.is_running):
+            break
         try:
-            if skipped_blocks and not (skipped_blocks == 1 and statement.startswith("else")):
-                skipped_blocks += bool(_BLOCK_START.match(statement)) - (statement in _BLOCK_END)
-            elif statement == "return":
-                break
-            elif re.match(r"if\b", statement):
-                skipped_blocks = int(not evaluate(statement[2:], space.numbers).all())
-            elif statement not in _BLOCK_END and not _NO_EFFECT.fullmatch(statement):
-                _apply(statement, line, fields, space)
+            if header:
+                reader.struct = header["struct"] or ""
+            else:
+                reader.read(statement, line)
         except ValueError as error:
             raise InvalidInputError(
                 f"line {line}: cannot interpret `{_excerpt(statement)}`: {error}"
             ) from None
-    # Format version 1 has plain variables where version 2 has fields.
-    return Workspace(_unprefixed(space.numbers), _unprefixed(space.texts), space.conversions)
+    return reader.result()
 
 
-def _unprefixed(values: dict[str, Value]) -> dict[str, Value]:
-    fields = {key.removeprefix(FIELD): item for key, item in values.items() if FIELD in key}
-    return fields or values
+class _Reader:
+    def __init__(self, fields: Set[str], constants: Mapping[str, int]) -> None:
+        self.struct = "mpc"
+        """Empty in format version 1, which has plain variables."""
+        self._fields, self._calculator = (
+            fields,
+            Calculator({k: float(v) for k, v in constants.items()}),
+        )
+        self._texts: dict[str, list[str]] = {}
+        self._conversions: list[str] = []
+        self._blocks: list[bool | None] = []
+        """For each open `if`: True in the branch taken, False before it, and None after it."""
+
+    @property
+    def is_running(self) -> bool:
+        return all(self._blocks[-1:])
+
+    def read(self, statement: str, line: int) -> None:
+        choice = _CHOICE.fullmatch(statement)
+        if statement in _BLOCK_END:
+            del self._blocks[-1:]
+        elif _BLOCK_START.match(statement) and not self.is_running:
+            self._blocks.append(None)
+        elif choice:
+            self._choose(choice["word"], choice["condition"].strip())
+        elif self.is_running and not _NO_EFFECT.fullmatch(statement):
+            self._assign(statement, line)
+
+    def result(self) -> Case:
+        numbers = {name: value.astype(float) for name, value in self._calculator.variables.items()}
+        return Case(self._own(numbers), self._own(self._texts), self._conversions)
+
+    def _own(self, values: dict[str, Value]) -> dict[str, Value]:
+        fields = {name: values.get(f"{self.struct}.{name}") for name in self._fields}
+        return {name: value for name, value in fields.items() if value is not None} or values
+
+    def _choose(self, word: str, condition: str) -> None:
+        if word == "if":
+            self._blocks.append(False)
+        if not self._blocks or (word == "else" and condition):
+            raise ValueError("`else` needs an `if` before it, and a line of its own")
+        if self._blocks[-1] is False:
+            value = self._calculator.evaluate(condition or "true")
+            self._blocks[-1] = bool(value.size and value.all())
+        else:
+            self._blocks[-1] = None
+
+    def _assign(self, statement: str, line: int) -> None:
+        found = _ASSIGNMENT.fullmatch(statement)
+        if not found:
+            raise ValueError("only tables and arithmetic on them are supported")
+        name, part, value = found["name"], found["part"].strip(), found["value"].strip()
+        variables, (struct, _, field) = self._calculator.variables, name.rpartition(".")
+        if (
+            struct and struct == self.struct and field not in self._fields
+        ) or _EMPTY_STRUCT.fullmatch(value):
+            return
+        if part:
+            self._calculator.assign(name + part, self._calculator.evaluate(value))
+            self._conversions.append(f"line {line}: {_excerpt(statement)}")
+        elif value.startswith(("{", "'", '"')):
+            quoted = re.findall(_STRING, value)
+            self._texts[name] = [text[1:-1].replace("''", "'").strip() for text in quoted]
+            variables.pop(name, None)
+        else:
+            first_line = line + _count_lines(statement.partition("[")[0])
+            variables[name] = self._value(value, field, first_line)
+
+    def _value(self, text: str, name: str, line: int) -> Floats:
+        """A literal table is read quickly, row by row, so that a message can name the line."""
+        if not re.fullmatch(r"\[[^][]*+\]", text):
+            return self._calculator.evaluate(text)
+        blocks: list[list[float] | Floats] = []
+        width = None
+        for text_line in text[1:-1].split("\n"):
+            for row in filter(str.strip, text_line.split(";")):
+                try:
+                    blocks.append(list(map(float, row.replace(",", " ").split())))
+                except ValueError:
+                    blocks.append(self._computed_row(row, name, line))
+                found = len(blocks[-1]) if isinstance(blocks[-1], list) else blocks[-1].shape[1]
+                if found != (width := width or found):
+                    raise InvalidInputError(
+                        f"line {line}: this row of {name} has {found} values, "
+                        f"but its first row has {width}"
+                    )
+            line += 1 + text_line.count(_JOINED_LINE)
+        return self._calculator.stacked(blocks)
+
+    def _computed_row(self, row: str, name: str, line: int) -> Floats:
+        try:
+            return self._calculator.evaluate(f"[{row}]")
+        except ValueError as error:
+            raise InvalidInputError(
+                f"line {line}: `{_excerpt(row)}` in {name} is not a row of numbers: {error}"
+            ) from None
 
 
 def _excerpt(statement: str) -> str:
@@ -115,51 +211,3 @@ def _statements(code: str) -> Iterator[tuple[int, str]]:
         raise InvalidInputError(
             f"line {line}: `{_excerpt(code[start:])}` is never closed; is the file cut short?"
         )
-
-
-def _apply(statement: str, line: int, fields: Set[str], space: Workspace) -> None:
-    found = _ASSIGNMENT.fullmatch(statement)
-    if not found:
-        raise ValueError("only tables and arithmetic on them are supported")
-    name, part, value = found["name"], found["part"].strip(), found["value"].strip()
-    if found["struct"] and name not in fields:
-        return
-    key = FIELD + name if found["struct"] else name
-    if part:
-        assign(statement.partition("=")[0], evaluate(value, space.numbers), space.numbers)
-        space.conversions.append(f"line {line}: {_excerpt(statement)}")
-    elif value.startswith(("{", "'", '"')):
-        quoted = re.findall(_STRING, value)
-        space.texts[key] = [text[1:-1].replace("''", "'").strip() for text in quoted]
-        space.numbers.pop(key, None)
-    elif value.startswith("[") and value.endswith("]"):
-        first_line = line + _count_lines(statement[: statement.index("[")])
-        space.numbers[key] = _table(value[1:-1], name, first_line, space.numbers)
-    else:
-        space.numbers[key] = evaluate(value, space.numbers)
-
-
-def _table(body: str, name: str, line: int, numbers: Mapping[str, Floats]) -> Floats:
-    rows: list[list[float]] = []
-    for text_line in body.replace(",", " ").split("\n"):
-        for cells in filter(None, map(str.split, text_line.split(";"))):
-            if rows and len(cells) != len(rows[0]):
-                raise InvalidInputError(
-                    f"line {line}: this row of {name} has {len(cells)} values, "
-                    f"but its first row has {len(rows[0])}"
-                )
-            try:
-                rows.append(list(map(float, cells)))
-            except ValueError:
-                rows.append([_computed_cell(cell, name, line, numbers) for cell in cells])
-        line += 1 + text_line.count(_JOINED_LINE)
-    return np.array(rows, ndmin=2)
-
-
-def _computed_cell(cell: str, name: str, line: int, numbers: Mapping[str, Floats]) -> float:
-    try:
-        return float(evaluate(cell, numbers).item())
-    except ValueError:
-        raise InvalidInputError(
-            f"line {line}: `{_excerpt(cell)}` in {name} is not a number"
-        ) from None

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gridward.arrays import Bools
+from gridward.arrays import Bools, Singles
 from gridward.errors import InvalidInputError, some_of
-from gridward.pmu.phasors import DEAD_BELOW_PU, IMPLAUSIBLE_ABOVE_PU, Phasors
+from gridward.pmu.phasors import DEAD_BELOW_PU, IMPLAUSIBLE_ABOVE_PU, Phasors, is_frozen
 
 if TYPE_CHECKING:
     from gridward.longterm.model import Model
@@ -32,6 +32,7 @@ class Obstacle(StrEnum):
     WINDOW_FILLING = "window_filling"
     STALE = "stale"
     GAP = "gap"
+    OUT_OF_RANGE = "out_of_range"
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def assess_batch(model: "Model", windows: Phasors) -> list[Assessment]:
     _check_shape(model, windows, "windows")
     windows = windows.at_buses(model.detector.pmu_buses)
     results: dict[int, Assessment] = {}
-    for obstacle, problem, faulty in _faults(windows):
+    for obstacle, problem, faulty in _faults(model, windows):
         for index in np.flatnonzero(faulty.any(axis=(1, 2))).tolist():
             buses = some_of(windows.bus_ids[faulty[index].any(axis=0)])
             results.setdefault(
@@ -81,9 +82,18 @@ def assess_batch(model: "Model", windows: Phasors) -> list[Assessment]:
     if sound := [index for index in range(len(windows)) if index not in results]:
         residuals = model.detector.reconstruct(windows[np.array(sound)]).residual
         for index, residual in zip(sound, residuals.tolist(), strict=True):
-            verdict = Verdict.SECURE if residual <= model.threshold else Verdict.INSECURE
-            results[index] = Assessment(verdict, model.threshold, residual)
+            results[index] = _judge(model, residual, windows.vm_pu[index, -1])
     return [results[index] for index in range(len(windows))]
+
+
+def _judge(model: "Model", residual: float, newest_pu: Singles) -> Assessment:
+    """The residual is a mean over the window, so it barely feels a collapse in the newest frame."""
+    if not residual <= model.threshold:
+        return Assessment(Verdict.INSECURE, model.threshold, residual)
+    if (outside := model.familiar.is_outside(newest_pu)).any():
+        detail = f"bus {some_of(model.detector.pmu_buses[outside])}: beyond any voltage in training"
+        return Assessment.prevented(model, Obstacle.OUT_OF_RANGE, detail)
+    return Assessment(Verdict.SECURE, model.threshold, residual)
 
 
 def _check_shape(model: "Model", phasors: Phasors, field: str) -> None:
@@ -94,7 +104,7 @@ def _check_shape(model: "Model", phasors: Phasors, field: str) -> None:
         raise InvalidInputError(f"{field} must have the shape {wanted}, not {shape}", field)
 
 
-def _faults(windows: Phasors) -> list[tuple[Obstacle, str, Bools]]:
+def _faults(model: "Model", windows: Phasors) -> list[tuple[Obstacle, str, Bools]]:
     vm_pu = windows.vm_pu
     return [
         (
@@ -108,4 +118,5 @@ def _faults(windows: Phasors) -> list[tuple[Obstacle, str, Bools]]:
             f"over {IMPLAUSIBLE_ABOVE_PU} pu; is it in per unit?",
             vm_pu > IMPLAUSIBLE_ABOVE_PU,
         ),
+        (Obstacle.STALE, "frozen", (is_frozen(windows) & model.familiar.always_moves)[:, None]),
     ]

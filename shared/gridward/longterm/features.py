@@ -5,11 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from gridward.arrays import Singles
-from gridward.pmu.phasors import Phasors
+from gridward.arrays import Bools, Singles
+from gridward.pmu.phasors import Phasors, is_frozen
 
 # In pu or radians. Regulated buses do not vary at all, and must not be scaled up without end.
 _LEAST_SPREAD = 1e-3
+_SLACK_PU = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,30 @@ class Scaler:
     def __call__(self, windows: Phasors) -> Singles:
         """The input: windows by frames by channels."""
         return (_channels(windows, self.usual_angle_deg) - self.mean) * self.gain
+
+
+@dataclass(frozen=True, eq=False)
+class Familiar:
+    """What each PMU did in the training windows."""
+
+    lowest_pu: Singles
+    highest_pu: Singles
+    always_moves: Bools
+    """A simulated slack bus does not."""
+
+    @classmethod
+    def of(cls, windows: Phasors) -> Self:
+        """From secure windows."""
+        vm_pu = windows.vm_pu
+        return cls(
+            vm_pu.min(axis=(0, 1)),
+            vm_pu.max(axis=(0, 1)),
+            np.asarray(~is_frozen(windows).any(axis=0)),
+        )
+
+    def is_outside(self, vm_pu: Singles) -> Bools:
+        """Whether magnitudes are well beyond any that were seen."""
+        return (vm_pu < self.lowest_pu - _SLACK_PU) | (vm_pu > self.highest_pu + _SLACK_PU)
 
 
 def _channels(windows: Phasors, usual_deg: Singles) -> Singles:

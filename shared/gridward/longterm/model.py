@@ -8,7 +8,7 @@ from gridward.grid.model import Grid
 from gridward.longterm.config import TrainingConfig
 from gridward.longterm.dataset import Dataset, DatasetSpec, Split
 from gridward.longterm.detector import Detector
-from gridward.longterm.features import Scaler
+from gridward.longterm.features import Familiar, Scaler
 from gridward.longterm.scores import Evaluation, Scores, threshold_for
 from gridward.longterm.training import Checkpoint, Trainer
 from gridward.pmu.phasors import Phasors
@@ -24,6 +24,7 @@ class Model:
     detector: Detector
     threshold: float
     """A window whose residual is above this is insecure."""
+    familiar: Familiar
     evaluation: Evaluation
     losses: tuple[float, ...]
     device: str
@@ -44,6 +45,7 @@ class TrainingRun:
         self.config, self._dataset = config, dataset
         windows = dataset.split(Split.TRAINING).windows
         self._scaler = Scaler.fit(windows)
+        self._familiar = Familiar.of(windows)
         self.inputs = self._scaler(windows)
         """What a `Trainer` learns from."""
 
@@ -67,6 +69,7 @@ class TrainingRun:
         return Model(
             detector,
             threshold,
+            self._familiar,
             evaluation,
             checkpoint.losses,
             checkpoint.device,

@@ -85,14 +85,12 @@ class Plan:
         if self.patterns[index] is Pattern.ONE_LOAD:
             return np.array([self.single_buses[index]]), np.ones(1)
         rng = random_stream(self.spec.seed, Stream.DIRECTION, index)
-        if self.patterns[index] is Pattern.RANDOM_LOADS:
+        areas, loads = np.unique(self.load_areas, return_counts=True)
+        # An area with one load would repeat a one-load direction.
+        if self.patterns[index] is Pattern.RANDOM_LOADS or loads.max() < 2:
             count = max(2, round(_RANDOM_SHARE * len(self.load_buses)))
             buses = np.sort(rng.choice(self.load_buses, count, replace=False))
         else:
-            # An area with one load would repeat a one-load direction.
-            areas, loads = np.unique(self.load_areas, return_counts=True)
-            if loads.max() < 2:
-                raise InvalidInputError("no area has two loads; ask for fewer", "area_count")
             buses = self.load_buses[self.load_areas == rng.choice(areas[loads > 1])]
         return buses, rng.uniform(size=len(buses))
 

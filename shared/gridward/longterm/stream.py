@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gridward.longterm.model import Model
 
 _GAP_IN_INTERVALS = 3.5  # so a window survives two frames lost in a row
+_CLOCK_STEP_FRAMES = 10
 
 
 class Frame(NamedTuple):
@@ -40,6 +41,7 @@ class Feed:
     def __init__(self, bus_ids: ArrayLike) -> None:
         self._bus_ids = np.asarray(bus_ids, np.int64)
         self._frames: deque[Frame] = deque(maxlen=MAX_WINDOW_FRAMES)
+        self._last_time_s, self._behind = -math.inf, 0
 
     def push(self, model: "Model", frame: Frame) -> Assessment:
         """Take the next frame, and assess the window that it ends. A stale frame is not kept."""
@@ -47,20 +49,32 @@ class Feed:
         if checked.vm_pu.ndim != 1 or not math.isfinite(frame.time_s):
             raise InvalidInputError("a frame needs a finite time and one value a bus", "frame")
         frame = Frame(frame.time_s, checked.vm_pu.copy(), checked.va_deg.copy())
-        if staleness := self._staleness(frame):
+        self._follow_clock_step(frame)
+        if staleness := self._staleness(model, frame):
             return Assessment.prevented(model, Obstacle.STALE, staleness)
         self._frames.append(frame)
         return self._assess_latest(model)
 
-    def _staleness(self, frame: Frame) -> str:
+    def _follow_clock_step(self, frame: Frame) -> None:
+        """A run of frames that advance, all behind the newest kept, means the clock was reset."""
+        is_behind = bool(self._frames) and frame.time_s <= self._frames[-1].time_s
+        advances = frame.time_s > self._last_time_s
+        self._behind = self._behind + 1 if is_behind and advances else 0
+        self._last_time_s = frame.time_s
+        if self._behind == _CLOCK_STEP_FRAMES:
+            self._frames.clear()
+
+    def _staleness(self, model: "Model", frame: Frame) -> str:
         if not self._frames:
             return ""
         last = self._frames[-1]
         if frame.time_s <= last.time_s:
             return f"time did not advance past {last.time_s} s"
-        repeats = (frame.vm_pu == last.vm_pu).all() and (frame.va_deg == last.va_deg).all()
+        read = np.isin(self._bus_ids, model.detector.pmu_buses)
+        repeats = ((frame.vm_pu == last.vm_pu) & (frame.va_deg == last.va_deg))[read].all()
         # Repeated zeros are better described as dead PMUs.
-        return f"the frame repeats that of {last.time_s} s" if repeats and frame.vm_pu.any() else ""
+        is_stale = repeats and frame.vm_pu[read].any()
+        return f"the frame repeats that of {last.time_s} s" if is_stale else ""
 
     def _assess_latest(self, model: "Model") -> Assessment:
         wanted, held = model.detector.window_frames, len(self._frames)

@@ -5,11 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from gridward.arrays import Complexes, Ints, Singles
+from gridward.arrays import Bools, Complexes, Ints, Singles
 from gridward.errors import InvalidInputError, some_of
 
 DEAD_BELOW_PU = 0.1
 IMPLAUSIBLE_ABOVE_PU = 2.0
+_FROZEN_FRAMES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,12 @@ class Phasors:
             raise InvalidInputError(f"there is no PMU data for bus {some_of(missing)}", "bus_ids")
         columns = [column[bus] for bus in bus_ids.tolist()]
         return type(self)(bus_ids, self.vm_pu[..., columns], self.va_deg[..., columns])
+
+
+def is_frozen(windows: Phasors) -> Bools:
+    """Windows by PMUs: whether neither magnitude nor angle moves over the last few frames."""
+    vm_pu, va_deg = windows.vm_pu[:, -_FROZEN_FRAMES:], windows.va_deg[:, -_FROZEN_FRAMES:]
+    return np.asarray(((vm_pu == vm_pu[:, :1]) & (va_deg == va_deg[:, :1])).all(axis=1))
 
 
 def _wrapped_singles(va_deg: np.ndarray) -> Singles:

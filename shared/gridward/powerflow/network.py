@@ -1,5 +1,6 @@
 """A grid translated into the arrays that the kernels take."""
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from gridward.arrays import Complexes, Floats, Ints
 from gridward.errors import UnsolvableError
 from gridward.grid.model import OWN_BUS, Branches, BusElements, Grid
 from gridward.grid.topology import Topology, adjacency
-from gridward.powerflow.kernels import equations
+from gridward.powerflow.kernels import equations, switching
+from gridward.powerflow.kernels.switching import Wiring
 from gridward.powerflow.kernels.system import RIGID, Admittance, Demand, Regulators, State, System
 from gridward.powerflow.ordering import Elimination, indices
 
@@ -64,7 +66,10 @@ class Network:
         self.position[live] = self._elimination.position
         self.bus_ids: Ints = grid.buses.id[self.bus_rows]
         self.regulator_ids: Ints = grid.buses.id[sources]
-        self.admittance = self._admittance()
+        closed = np.flatnonzero(topology.closed)
+        self.branch_rows: Ints = closed[np.argsort(grid.branches.id[closed])]
+        """For each branch of the `wiring`, its row in the grid."""
+        self.wiring, self.admittance = self._wire()
         self.regulators = self._regulators(sources, targets)
         self.slacks = indices(self.position[topology.is_slack])
 
@@ -123,8 +128,8 @@ class Network:
     def new_system(self) -> System:
         """Working space for one solver, at the grid's own schedule."""
         return System(
-            admittance=self.admittance,
-            regulators=self.regulators,
+            admittance=copy.deepcopy(self.admittance),
+            regulators=copy.deepcopy(self.regulators),
             slacks=self.slacks,
             demand=self.base_demand(),
             state=self.new_state(),
@@ -177,23 +182,27 @@ class Network:
             q_max=np.where(is_slack, np.inf, q_max),
         )
 
-    def _admittance(self) -> Admittance:
-        closed, shunts = self.topology.closed, self.grid.shunts
-        start = self.position[self.topology.from_rows[closed]]
-        end = self.position[self.topology.to_rows[closed]]
-        slots = self._elimination.slots(
-            np.r_[start, start, end, end], np.r_[start, end, start, end]
+    def _wire(self) -> tuple[Wiring, Admittance]:
+        rows, shunts, size = self.branch_rows, self.grid.shunts, len(self.bus_rows)
+        start, end = self.position[[self.topology.from_rows[rows], self.topology.to_rows[rows]]]
+        edges = self._elimination.edges(np.minimum(start, end), np.maximum(start, end))
+        edge, ends = np.unique(edges[start != end]), np.concatenate([start, end])
+        wiring = Wiring(
+            start=indices(start),
+            end=indices(end),
+            **{name: part[rows] for name, part in self.two_ports._asdict().items()},
+            link=indices(np.searchsorted(edge, edges)),
+            incident=indices(np.tile(np.arange(len(rows)), 2)[np.argsort(ends, kind="stable")]),
+            incident_starts=indices(np.r_[0, np.bincount(ends, minlength=size).cumsum()]),
+            shunt=self.per_bus(shunts, shunts.g_mw, shunts.b_mvar),
         )
-        size, pattern = len(self.bus_rows), self._elimination.pattern
-        values = np.zeros(size + 2 * len(pattern.edge_pivot), complex)
-        np.add.at(values, slots, np.concatenate([part[closed] for part in self.two_ports]))
-        upper, lower = values[size:].reshape(2, -1)
-        edge = np.flatnonzero((upper != 0) | (lower != 0))
-        return Admittance(
-            own=values[:size] + self.per_bus(shunts, shunts.g_mw, shunts.b_mvar),
-            first=pattern.edge_pivot[edge],
-            second=pattern.edge_later[edge],
-            first_second=upper[edge],
-            second_first=lower[edge],
+        admittance = Admittance(
+            own=np.empty(size, complex),
+            first=self._elimination.pattern.edge_pivot[edge],
+            second=self._elimination.pattern.edge_later[edge],
+            first_second=np.empty(len(edge), complex),
+            second_first=np.empty(len(edge), complex),
             edge=indices(edge),
         )
+        switching.connect_all(admittance, wiring)
+        return wiring, admittance

@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gridward.arrays import Complexes, Signs
-from gridward.compiled import handle_for
 from gridward.errors import UnsolvableError
 from gridward.grid.model import Grid
+from gridward.intrinsics import handle_for
 from gridward.powerflow.kernels import newton
 from gridward.powerflow.kernels.system import Demand
 from gridward.powerflow.linear_start import estimate_voltages
 from gridward.powerflow.network import Network
 
+_USUAL_ABOVE_PU = 0.8
 _CAUSES = {
     newton.DIVERGED: "Newton's method diverges",
     newton.LIMITS_UNSETTLED: "generators keep switching on and off their reactive limits",
@@ -48,16 +49,16 @@ class Solver:
     def solve(
         self, start: OperatingPoint | None = None, *, q_limits: bool = True
     ) -> OperatingPoint:
-        """Solve from `start` alone; without one, from the stored voltages and then an estimate."""
+        """Solve from `start` alone; without one, find the solution on the curve's upper side."""
+        if start is None:
+            return self._upper_solution(q_limits)
         state = self.system.state
-        rules = newton.RULES_WITH_LIMITS if q_limits else newton.RULES_WITHOUT_LIMITS
-        for point in self._default_starts() if start is None else (start,):
-            if len(point.voltage_pu) != len(state.voltage) or len(point.limit) != len(state.limit):
-                raise ValueError("the starting point belongs to another network")
-            for rule in rules:
-                outcome = newton.solve_from(self._handle, point.voltage_pu, point.limit, rule)
-                if outcome >= 0:
-                    return OperatingPoint(state.voltage.copy(), state.limit.copy(), outcome)
+        if len(start.voltage_pu) != len(state.voltage) or len(start.limit) != len(state.limit):
+            raise ValueError("the starting point belongs to another network")
+        for rule in newton.RULES_WITH_LIMITS if q_limits else newton.RULES_WITHOUT_LIMITS:
+            outcome = newton.solve_from(self._handle, start.voltage_pu, start.limit, rule)
+            if outcome >= 0:
+                return OperatingPoint(state.voltage.copy(), state.limit.copy(), outcome)
         raise UnsolvableError(
             f"{self.network.grid.name or 'the grid'} has no power-flow solution"
             f"{' within its reactive limits' if q_limits else ''}: {_CAUSES[outcome]}"
@@ -78,6 +79,23 @@ class Solver:
         """A start from one voltage for each bus of the grid. The slacks keep the given angles."""
         in_order = np.asarray(voltage_pu, complex)[self.network.bus_rows]
         return OperatingPoint(in_order, np.zeros_like(self.system.state.limit))
+
+    def _upper_solution(self, q_limits: bool) -> OperatingPoint:
+        """A stale stored voltage can lead to a low solution, so one that looks low is compared."""
+        found: list[OperatingPoint] = []
+        for start in self._default_starts():
+            try:
+                found.append(self.solve(start, q_limits=q_limits))
+            except UnsolvableError as error:
+                failure = error
+            else:
+                looks_low = abs(found[-1].voltage_pu).min() < _USUAL_ABOVE_PU
+                if len(found) == 1 and not (looks_low or newton.reversed_pivots(self._handle)):
+                    return found[0]
+        if not found:
+            raise failure
+        best = max(found, key=lambda point: np.log(abs(point.voltage_pu)).sum().round(4))
+        return self.solve(best, q_limits=q_limits)._replace(iterations=best.iterations)
 
     def _default_starts(self) -> Iterator[OperatingPoint]:
         yield self.stored_start

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gridward.arrays import Complexes
-from gridward.compiled import handle_for
 from gridward.errors import InvalidInputError, NumericalError
+from gridward.intrinsics import handle_for
 from gridward.powerflow.kernels import continuation
 from gridward.powerflow.kernels.curve import NO_REGULATOR, Path
 from gridward.powerflow.kernels.system import Demand

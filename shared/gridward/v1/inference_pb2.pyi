@@ -67,9 +67,11 @@ class _ObstacleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Obstacle.Val
     OBSTACLE_WINDOW_FILLING: _Obstacle.ValueType  # 5
     """The stream has not yet sent a whole window."""
     OBSTACLE_STALE: _Obstacle.ValueType  # 6
-    """Time did not advance, or the frame repeats the one before."""
+    """Time did not advance, the frame repeats the one before, or a PMU is frozen."""
     OBSTACLE_GAP: _Obstacle.ValueType  # 7
     """Frames are missing from the window."""
+    OBSTACLE_OUT_OF_RANGE: _Obstacle.ValueType  # 8
+    """A voltage in the newest frame is well beyond any that the model was trained on."""
 
 class Obstacle(_Obstacle, metaclass=_ObstacleEnumTypeWrapper):
     """Why a window cannot be assessed."""
@@ -87,9 +89,11 @@ OBSTACLE_MISSING_PMU: Obstacle.ValueType  # 4
 OBSTACLE_WINDOW_FILLING: Obstacle.ValueType  # 5
 """The stream has not yet sent a whole window."""
 OBSTACLE_STALE: Obstacle.ValueType  # 6
-"""Time did not advance, or the frame repeats the one before."""
+"""Time did not advance, the frame repeats the one before, or a PMU is frozen."""
 OBSTACLE_GAP: Obstacle.ValueType  # 7
 """Frames are missing from the window."""
+OBSTACLE_OUT_OF_RANGE: Obstacle.ValueType  # 8
+"""A voltage in the newest frame is well beyond any that the model was trained on."""
 Global___Obstacle: _TypeAlias = Obstacle  # noqa: Y015
 
 @_typing.final

@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
-import pydantic
 from google.protobuf.descriptor import EnumDescriptor, FieldDescriptor
 from google.protobuf.message import Message
 from numpy.typing import NDArray
@@ -33,17 +32,15 @@ _ELEMENT_TYPES = {dtype: element_type for element_type, dtype in _DTYPES.items()
 
 def to_message(kind: type[Wire], value: object) -> Wire:
     """The message for a dataclass or named tuple."""
-    return kind(**_outgoing_fields(kind.DESCRIPTOR, value))
+    try:
+        return kind(**_outgoing_fields(kind.DESCRIPTOR, value))
+    except ValueError as error:  # a number too large for its field
+        raise InvalidInputError(f"{kind.__name__}: {error}") from None
 
 
 def from_message(kind: type[Value], message: Message, base: Value | None = None) -> Value:
     """The dataclass for a message. Unset fields come from `base`, or else take their defaults."""
-    try:
-        return stored.build(kind, (vars(base) if base else {}) | fields_of(message))
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        field = ".".join(map(str, first["loc"][1:]))
-        raise InvalidInputError(f"{field}: {first['msg'].lower()}", field) from None
+    return stored.checked(kind, (vars(base) if base else {}) | fields_of(message))
 
 
 def phasors_from(message: inference_pb2.Phasors) -> Phasors:

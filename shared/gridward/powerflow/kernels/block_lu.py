@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridward.arrays import Complexes, Indices
-from gridward.compiled import add_scaled, kernel
+from gridward.compiled import kernel
+from gridward.intrinsics import add_scaled
 
 BLOCK = np.dtype([("by_real", np.complex128), ("by_imag", np.complex128)], align=True)
 Block = Any
@@ -109,12 +110,12 @@ def factorize(pattern: Pattern, matrix: Matrix) -> None:
 
 
 @kernel
-def has_negative_determinant(factors: Matrix) -> bool:
-    """The determinant is the product of the pivots'."""
-    negative = False
+def positive_pivots(factors: Matrix) -> int:
+    """How many have a positive determinant. The matrix's determinant is the product of theirs."""
+    count = 0
     for pivot in range(len(factors.diagonal)):
-        negative ^= _determinant(factors.diagonal[pivot]) < 0
-    return negative
+        count += _determinant(factors.diagonal[pivot]) > 0
+    return count
 
 
 @kernel

@@ -4,8 +4,9 @@ import math
 from typing import NamedTuple
 
 from gridward.arrays import Complexes
-from gridward.compiled import Handle, entry, kernel
-from gridward.powerflow.kernels.block_lu import has_negative_determinant, scaled
+from gridward.compiled import entry, kernel
+from gridward.intrinsics import Handle
+from gridward.powerflow.kernels.block_lu import positive_pivots, scaled
 from gridward.powerflow.kernels.curve import (
     NO_REGULATOR,
     Event,
@@ -61,7 +62,7 @@ class Anchor(NamedTuple):
     loading: float
     loading_rate: float
     pin: Pin
-    negative_determinant: bool
+    positive_pivots: int
 
 
 class Step(NamedTuple):
@@ -119,7 +120,7 @@ def _drop_anchor(system: System, path: Path) -> Anchor:
     loading_rate = 1.0 / size_of(path.sensitivity[pin.bus])
     for bus in range(len(path.tangent)):
         path.tangent[bus] = scaled(path.sensitivity[bus], loading_rate)
-    return Anchor(path.loading[0], loading_rate, pin, has_negative_determinant(system.jacobian))
+    return Anchor(path.loading[0], loading_rate, pin, positive_pivots(system.jacobian))
 
 
 @kernel
@@ -173,7 +174,7 @@ def _is_same_curve(system: System, path: Path, anchor: Anchor) -> bool:
     rate = _loading_rate(path, anchor)
     mean_rate = (path.loading[0] - anchor.loading) / _progress(path, anchor)
     rate_error = abs(mean_rate - (anchor.loading_rate + rate) / 2)
-    sign_changed = has_negative_determinant(system.jacobian) != anchor.negative_determinant
+    sign_changed = (positive_pivots(system.jacobian) - anchor.positive_pivots) % 2 != 0
     return bool(rate_error < _MOST_DEVIATION * anchor.loading_rate and sign_changed == (rate <= 0))
 
 

@@ -3,7 +3,8 @@
 import math
 
 from gridward.arrays import Complexes, Signs
-from gridward.compiled import Handle, entry, kernel
+from gridward.compiled import entry, kernel
+from gridward.intrinsics import Handle
 from gridward.powerflow.kernels import block_lu
 from gridward.powerflow.kernels.equations import mismatch, move, refactor, squared
 from gridward.powerflow.kernels.limits import (
@@ -100,17 +101,33 @@ def _prepare_regulators(system: System, limit_rule: int) -> None:
         hold_setpoint(regulators, state, row)
 
 
-@entry
-def solve_from(handle: Handle[System], voltage: Complexes, limit: Signs, limit_rule: int) -> int:
-    """Solve from the given voltages and regulator states, leaving the solution in the system."""
-    system = handle.value
-    state = system.state
+@kernel
+def start_at(state: State, voltage: Complexes, limit: Signs) -> None:
+    """Set the voltages and the regulators' states."""
     for bus in range(len(voltage)):
         state.voltage[bus] = voltage[bus]
         state.magnitude[bus] = math.sqrt(squared(voltage[bus]))
     for row in range(len(limit)):
         state.limit[row] = limit[row]
+
+
+@entry
+def solve_from(handle: Handle[System], voltage: Complexes, limit: Signs, limit_rule: int) -> int:
+    """Solve from the given start, leaving the solution in the system."""
+    system = handle.value
+    start_at(system.state, voltage, limit)
     return settle(system, limit_rule)
+
+
+@entry
+def reversed_pivots(handle: Handle[System]) -> int:
+    """A sign that the last solution is on the lower side of a nose.
+
+    A pivot's determinant is about -(dP/d(angle)) (dQ/d|V|), and each nose turns one of them over.
+    """
+    system = handle.value
+    refactor(system)
+    return block_lu.positive_pivots(system.jacobian)
 
 
 @entry

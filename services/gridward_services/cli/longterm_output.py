@@ -150,6 +150,4 @@ def report(
         html = longterm_report(
             f"{model}, version {described.version}", trained, dataset, assessments
         )
-    path.write_text(html, encoding="utf-8")
-    output.line(f"Report: {path}")
-    return {"report": str(path)}
+    return output.write_report(path, html)

@@ -1,0 +1,1 @@
+"""The cascade service: studies of failure chains."""

@@ -1,0 +1,1 @@
+"""Cascading failures: chains of outages, emergency control, and mining of the chains."""

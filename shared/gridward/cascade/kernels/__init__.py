@@ -1,0 +1,1 @@
+"""Compiled failure chains. All is per unit, in the order of a `Network`."""

@@ -1,0 +1,42 @@
+"""Independent tasks on threads. Kernels release the GIL, so threads use every core.
+
+A study is written against `RunTasks`; the services pass one that runs on Ray instead.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+Runner = Callable[[Any], bytes]
+RunnerFactory = Callable[[], Runner]
+"""Called once in each thread or actor. It is a class or function, or a `partial` of one."""
+RunTasks = Callable[[Sequence[Any]], Generator[bytes, None, None]]
+"""Gives each task's result, in order. Closing the generator abandons the rest."""
+
+
+@contextmanager
+def on_threads(factory: RunnerFactory, threads: int | None = None) -> Iterator[RunTasks]:
+    """By default, one thread for each core. With 1, tasks run in the caller's."""
+    own, count = threading.local(), threads or _usable_cores()
+
+    def run_one(task: Any) -> bytes:
+        if not hasattr(own, "runner"):
+            own.runner = factory()
+        result: bytes = own.runner(task)
+        return result
+
+    def run(tasks: Sequence[Any]) -> Generator[bytes, None, None]:
+        yield from (pool.map if count > 1 else map)(run_one, tasks)
+
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield run
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
