@@ -3,6 +3,7 @@
 Kernels live in `gridward/*/kernels/`. They release the GIL, and divide by zero as numpy does.
 """
 
+import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -22,20 +23,21 @@ _OPTIONS: dict[str, Any] = {
 _INNER_OPTIONS = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
 
 
-def _sources_digest() -> str:
+@functools.cache
+def _sources_digest(package: str) -> str:
+    """Of all that a package's kernels can call: its own, and those of the shared solver."""
     here = Path(__file__)
-    sources = [here, here.with_name("intrinsics.py"), *sorted(here.parent.glob("*/kernels/*.py"))]
+    sources = [here, here.with_name("intrinsics.py")]
+    for name in sorted({package, "powerflow"}):
+        sources += sorted(here.parent.glob(f"{name}/kernels/**/*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]
-
-
-_SOURCES_DIGEST = _sources_digest()
 
 
 def entry(function: Function) -> Function:
     """Compile a kernel that Python calls, and cache it on disk."""
     # numba checks only the function's own file, and would keep the old code of kernels that it
     # calls in other files. The cache is filed under the qualified name.
-    function.__qualname__ += f"_{_SOURCES_DIGEST}"
+    function.__qualname__ += "_" + _sources_digest(function.__module__.split(".")[1])
     return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
 
 
