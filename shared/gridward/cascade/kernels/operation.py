@@ -5,7 +5,7 @@ import math
 from gridward.cascade.kernels.balance import choose_slack, rebalance, redispatch
 from gridward.cascade.kernels.state import NO_BUS, Buses, Condition, Work
 from gridward.compiled import kernel, routine
-from gridward.powerflow.kernels.block_lu import scaled
+from gridward.powerflow.kernels.block_lu import positive_pivots, scaled
 from gridward.powerflow.kernels.equations import demand_at
 from gridward.powerflow.kernels.newton import SWITCH_TOGETHER, settle, start_at
 from gridward.powerflow.kernels.switching import Island, confine_regulators
@@ -33,14 +33,22 @@ def _set_demand(demand: Demand, buses: Buses, now: Condition, island: Island, sc
 
 
 @routine
-def _solve(work: Work, island: Island, slack: int, scale: float) -> bool:
-    """Start from the condition's voltages, and replace them only with a solution."""
+def _solve(work: Work, island: Island, slack: int, scale: float, lifted: bool) -> bool:
+    """Start from the condition's voltages, and replace them only with a solution.
+
+    A lifted start keeps only their angles: magnitudes are the base case's, and no limit is held.
+    """
     now, state, regulators = work.now, work.system.state, work.regulators
     _set_demand(work.system.demand, work.buses, now, island, scale)
     start_at(state, now.voltage, now.limit)
     for row, bus in enumerate(regulators.bus):
-        if bus == slack:
+        if lifted or bus == slack:
             state.limit[row] = REGULATING
+    if lifted:
+        for bus in island.buses:
+            base_pu = abs(work.base.voltage[bus])
+            state.voltage[bus] = scaled(state.voltage[bus], base_pu / state.magnitude[bus])
+            state.magnitude[bus] = base_pu
     if settle(work.system, SWITCH_TOGETHER) < 0:
         return False
     for bus in island.buses:
@@ -73,12 +81,24 @@ def _solve_from_below(work: Work, island: Island, slack: int) -> bool:
     solved, unsolved = 0.0, 1.0
     for _ in range(_BISECTIONS):
         middle = (solved + unsolved) / 2
-        if _solve(work, island, slack, middle):
+        if _solve(work, island, slack, middle, False):
             solved = middle
         else:
             unsolved = middle
     confine_regulators(work.system, work.regulators, island.inside, work.now.online, slack)
-    return unsolved == 1.0 and _solve(work, island, slack, 1.0)
+    return unsolved == 1.0 and _solve(work, island, slack, 1.0, False)
+
+
+@kernel
+def _solve_on_upper_side(work: Work, island: Island, slack: int, thorough: bool) -> bool:
+    """Limits held from the last state can lead Newton's method to the lower side of a nose."""
+    solved = _solve(work, island, slack, 1.0, False)
+    if not (solved or (thorough and _solve_from_below(work, island, slack))):
+        return False
+    if positive_pivots(work.system.jacobian) == 0:
+        return True
+    # The last solve only puts the first solution back in the system.
+    return _solve(work, island, slack, 1.0, True) or _solve(work, island, slack, 1.0, False)
 
 
 @routine
@@ -91,10 +111,7 @@ def operate(work: Work, island: Island, deficit: float, thorough: bool) -> bool:
         if slack == NO_BUS:
             return False
         confine_regulators(system, work.regulators, island.inside, now.online, slack)
-        if not (
-            _solve(work, island, slack, 1.0)
-            or (thorough and _solve_from_below(work, island, slack))
-        ):
+        if not _solve_on_upper_side(work, island, slack, thorough):
             return False
         drawn = system.power[slack] + demand_at(system.demand, slack, system.state.magnitude[slack])
         needed = now.output[slack] + drawn.real
