@@ -47,18 +47,17 @@ def predict(
 def predict_from(
     study: Study, so_far: Sequence[Outage], *, trials: int = DEFAULT_TRIALS, fresh: bool = False
 ) -> Prediction:
-    """From the study's chains that began with just these failures, in any order.
+    """From the study's chains that began with just these failures, layer for layer.
 
     If there are too few of them, from fresh trials under the study's rules and ratings.
     """
     _check_size(study.grid, so_far, trials)
     simulator = Simulator(study.grid, study.spec.rules)
-    places = simulator.places({branch for it in so_far for branch in it.branches}, "outages")
-    chosen, layers_done = _matches(study, simulator.network.branch_rows[places])
+    chosen = _matches(study, simulator, so_far)
     if fresh or len(chosen) < LEAST_MATCHES:
         return _fresh(simulator, study.rating_mva, so_far, trials, study.spec.seed)
     assumptions = study.summary.assumptions
-    return _describe(Source.STUDY, simulator, study.chains, chosen, layers_done, assumptions)
+    return _describe(Source.STUDY, simulator, study.chains, chosen, len(so_far), assumptions)
 
 
 def _check_size(grid: Grid, so_far: Sequence[Outage], trials: int) -> None:
@@ -81,23 +80,25 @@ def _fresh(
     chains = simulator.run(
         seed, numbers, np.broadcast_to(script, (trials, *script.shape)), max_layers
     )
-    done = np.minimum(len(so_far), chains.outcomes.layer_count).astype(np.int64)
-    return _describe(
-        Source.FRESH, simulator, chains, numbers, done, assumptions_of(simulator, rating_mva)
-    )
+    assumptions = assumptions_of(simulator, rating_mva)
+    return _describe(Source.FRESH, simulator, chains, numbers, len(so_far), assumptions)
 
 
-def _matches(study: Study, branch_rows: Ints) -> tuple[Ints, Ints]:
-    """The chains whose first layers hold those branches and no others, and how many layers."""
-    chains, count = study.chains, len(branch_rows)
-    lost, chosen = chains.losses, np.flatnonzero(chains.outcomes.loss_count >= count)
+def _matches(study: Study, simulator: Simulator, so_far: Sequence[Outage]) -> Ints:
+    """The order matters: hidden failures follow the last layer, and overloads build up."""
+    chains, lost = study.chains, study.chains.losses
+    layer_of = np.zeros(len(study.grid.branches), np.int64)
+    for layer, outage in enumerate(so_far, 1):
+        places = simulator.places(outage.branches, "outages")
+        layer_of[simulator.network.branch_rows[places]] = layer
+    count = sum(len(outage.branches) for outage in so_far)
+    has_room = len(so_far) + LEAST_LAYERS_AHEAD <= study.spec.rules.max_layers
+    chosen = np.flatnonzero((chains.outcomes.loss_count >= count) & has_room)
     for offset in range(count):
-        chosen = chosen[np.isin(lost.index[chains.loss_starts[chosen] + offset], branch_rows)]
-    last = chains.loss_starts[chosen] + count - 1
-    ends_layer = lost.layer.take(last + 1, mode="clip") > lost.layer[last]
-    ends_layer |= chains.outcomes.loss_count[chosen] == count
-    usable = ends_layer & (lost.layer[last] <= study.spec.rules.max_layers - LEAST_LAYERS_AHEAD)
-    return chosen[usable], lost.layer[last[usable]].astype(np.int64)
+        rows = chains.loss_starts[chosen] + offset
+        chosen = chosen[layer_of[lost.index[rows]] == lost.layer[rows]]
+    ends_layer = lost.layer.take(chains.loss_starts[chosen] + count, mode="clip") > len(so_far)
+    return chosen[ends_layer | (chains.outcomes.loss_count[chosen] == count)]
 
 
 def _describe(
@@ -105,14 +106,15 @@ def _describe(
     simulator: Simulator,
     chains: Chains,
     chosen: Ints,
-    layers_done: Ints,
+    layers_done: int,
     assumptions: Assumptions,
 ) -> Prediction:
     ids, trials = simulator.grid.branches.id, len(chosen)
-    rows, owner = _rows_of(chains.loss_starts[chosen], chains.outcomes.loss_count[chosen])
-    branch, ahead = chains.losses.index[rows], chains.losses.layer[rows] - layers_done[owner]
+    rows = _rows_of(chains.loss_starts[chosen], chains.outcomes.loss_count[chosen])
+    branch, ahead = chains.losses.index[rows], chains.losses.layer[rows].astype(int) - layers_done
     at_once, ever = (np.bincount(branch[it], minlength=len(ids)) for it in (ahead == 1, ahead >= 1))
-    layers_past = _rows_of(chains.layer_starts[chosen], layers_done)[0]
+    layers_run = np.minimum(chains.outcomes.layer_count[chosen], layers_done)  # a blackout ends it
+    layers_past = _rows_of(chains.layer_starts[chosen], layers_run)
     return Prediction(
         source=source,
         trials=trials,
@@ -130,7 +132,7 @@ def _describe(
     )
 
 
-def _rows_of(starts: Ints, counts: np.ndarray) -> tuple[Ints, Ints]:
-    """Runs of rows joined together, and the run that each row is from."""
+def _rows_of(starts: Ints, counts: np.ndarray) -> Ints:
+    """Runs of rows, joined together."""
     owner = np.repeat(np.arange(len(starts)), counts)
-    return starts[owner] + np.arange(len(owner)) - np.searchsorted(owner, owner), owner
+    return np.asarray(starts[owner] + np.arange(len(owner)) - np.searchsorted(owner, owner))
