@@ -1,13 +1,16 @@
 """`studies`: questions to finished cascade studies."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gridward.errors import InvalidInputError
 from gridward_services.cli.options import Json, ReportFile, Server, choice, given
 from gridward_services.cli.output import command, plain
+
+if TYPE_CHECKING:
+    from gridward.cascade.findings import Failure
 
 app = typer.Typer(
     name="studies", help="Mine, replay and export cascade studies.", no_args_is_help=True
@@ -61,21 +64,16 @@ def mine(
     as_json: Json = False,
 ) -> None:
     """Find the sequences of failures that recur."""
-    from gridward.cascade.codes import Cause, LossBand
-    from gridward.cascade.findings import Failure, PatternQuery
+    from gridward.cascade.codes import LossBand
+    from gridward.cascade.findings import PatternQuery
 
     with command(server, as_json, "cascade") as (session, output):
-        branch, _, kind = (given_failure or "").partition(":")
-        if given_failure and not branch.isdecimal():
-            raise InvalidInputError(f"'{given_failure}' is not of the form 10 or 10:hidden")
         settings = given(
             max_length=max_length,
             min_support=min_support,
             min_probability=min_probability,
-            given=Failure(int(branch), choice(Cause, kind, "type") if kind else None)
-            if branch
-            else None,
-            outcome=outcome and choice(LossBand, outcome, "outcome"),
+            given=None if given_failure is None else _failure(given_failure),
+            outcome=None if outcome is None else choice(LossBand, outcome, "outcome"),
             limit=limit,
         )
         query = PatternQuery(by_type=by_type, include_harmless=include_harmless, **settings)
@@ -170,3 +168,15 @@ def report(
 
     with command(server, as_json, "simulation", "cascade") as (session, output):
         output.fields |= cascade_output.report(session, output, study, output_file)
+
+
+def _failure(text: str) -> "Failure":
+    from gridward.cascade.codes import FAILURE_TYPES, Cause
+    from gridward.cascade.findings import Failure
+
+    branch, _, kind = text.lower().partition(":")
+    if not branch.isdecimal():
+        raise InvalidInputError(f"'{text}' is not of the form 10 or 10:hidden")
+    if kind and kind not in FAILURE_TYPES:
+        raise InvalidInputError(f"no type is called '{kind}'; try {', '.join(FAILURE_TYPES)}")
+    return Failure(int(branch), Cause(kind) if kind else None)
