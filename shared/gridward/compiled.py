@@ -1,6 +1,7 @@
 """How kernels are compiled and cached.
 
-Kernels live in `gridward/*/kernels/`. They release the GIL, and divide by zero as numpy does.
+Kernels live in `gridward/*/kernels/` and `gridward/*/models/`.
+ They release the GIL, and divide by zero as numpy does.
 """
 
 import functools
@@ -29,16 +30,26 @@ def _sources_digest(package: str) -> str:
     here = Path(__file__)
     sources = [here, here.with_name("intrinsics.py")]
     for name in sorted({package, "powerflow"}):
-        sources += sorted(here.parent.glob(f"{name}/kernels/**/*.py"))
+        for folder in ("kernels", "models"):
+            sources += sorted(here.parent.glob(f"{name}/{folder}/*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]
+
+
+def _versioned(function: Function) -> Function:
+    """numba checks only a function's own file, and would keep the old code of what it calls."""
+    function.__qualname__ += "_" + _sources_digest(function.__module__.split(".")[1])
+    return function
 
 
 def entry(function: Function) -> Function:
     """Compile a kernel that Python calls, and cache it on disk."""
-    # numba checks only the function's own file, and would keep the old code of kernels that it
-    # calls in other files. The cache is filed under the qualified name.
-    function.__qualname__ += "_" + _sources_digest(function.__module__.split(".")[1])
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(cache=True, **_OPTIONS)(_versioned(function)))
+
+
+def callback(function: Callable[..., None], signature: Any) -> Any:
+    """Compile a kernel that is called by its `address`, and cache it on disk."""
+    options = {name: value for name, value in _OPTIONS.items() if name != "nogil"} | {"_nrt": False}
+    return numba.cfunc(signature, cache=True, **options)(_versioned(function))
 
 
 def kernel(function: Function) -> Function:

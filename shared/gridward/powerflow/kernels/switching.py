@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridward.arrays import Bools, Complexes, Indices
+from gridward.arrays import Bools, Complexes, Indices, Ints
 from gridward.compiled import entry, kernel, view
 from gridward.powerflow.kernels.system import Admittance, Regulators, System
 
@@ -65,6 +65,24 @@ def island_of(wiring: Wiring, closed: Bools, first_bus: int, space: Island) -> I
                 found += 1
         visited += 1
     return Island(buses[:found], inside)
+
+
+@entry
+def label_islands(wiring: Wiring, closed: Bools) -> Ints:
+    """For each bus, the first bus of its island."""
+    size = len(wiring.shunt)
+    labels, space = np.full(size, -1), Island(np.zeros(size, np.uint32), np.zeros(size, np.bool_))
+    _fill_labels(wiring, closed, space, labels)
+    return labels
+
+
+@kernel
+def _fill_labels(wiring: Wiring, closed: Bools, space: Island, labels: Ints) -> None:
+    """Apart from its entry, which would release the uncounted view that `island_of` returns."""
+    for first in range(len(labels)):
+        if labels[first] < 0:
+            for bus in island_of(wiring, closed, first, space).buses:
+                labels[bus] = first
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""Fault simulation: device models, two engines, and the judgement of a recovery."""

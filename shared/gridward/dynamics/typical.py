@@ -1,0 +1,67 @@
+"""Typical dynamics, for a grid that has none of its own. They describe no real plant."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+
+from gridward.arrays import Complexes
+from gridward.dynamics.data import Devices, Dynamics
+from gridward.dynamics.schedule import Schedule
+from gridward.errors import UnsolvableError
+from gridward.grid.model import Grid
+
+_SIZING_SCALES = (0.75, 1.0, 1.25)
+_LEAST_RATING_MVA, _RATING_STEP_MVA = 50.0, 5.0
+_APPARENT_MARGIN, _ABSORBING_MARGIN = 1.15, 4.0
+_GENERATOR_H_S, _CONDENSER_H_S = 5.0, 3.0
+_NEGLIGIBLE_MW = 1e-3
+_MACHINE = {"ra_pu": 0.003, "xl_pu": 0.15, "xd_pu": 1.8, "xq_pu": 1.7, "d_pu": 2.0}
+_MACHINE |= {"xd1_pu": 0.3, "xq1_pu": 0.55, "xd2_pu": 0.22}
+_MACHINE |= {"td10_s": 6.5, "td20_s": 0.04, "tq10_s": 0.8, "tq20_s": 0.06}
+_EXCITER = {"k": 100, "ta_over_tb": 0.2, "tb_s": 10, "te_s": 0.05, "emin_pu": -3, "emax_pu": 4}
+_GOVERNOR = {"r_pu": 0.05, "t1_s": 0.5, "t2_s": 2.1, "t3_s": 7, "vmin_pu": 0, "vmax_pu": 1}
+_MOTOR = {"share": 0.7, "loading": 0.8, "h_s": 0.5}
+_MOTOR |= {"rs_pu": 0.03, "xs_pu": 0.13, "rr_pu": 0.012, "xr_pu": 0.12, "xm_pu": 3.2}
+_MOTOR |= {"constant_torque": 0.2, "linear_torque": 0.4, "square_torque": 0.4}
+_NOTE = "the dynamics are assumed: typical machines and controls, and 70% of each load as a motor"
+
+
+def typical_dynamics(
+    grid: Grid, load_scales: Iterable[float] = (1.0,), *, q_limits: bool = True
+) -> Dynamics:
+    """Machines are sized for 75% to 125% load, and for any level to be studied outside that."""
+    output_mva = _outputs_mva(grid, set(load_scales), q_limits)
+    needed_mva = np.maximum(
+        _APPARENT_MARGIN * abs(output_mva), -_ABSORBING_MARGIN * output_mva.imag
+    )
+    needed_mva = needed_mva.max(axis=0, initial=_LEAST_RATING_MVA)
+    generates = output_mva.real.min(axis=0) > _NEGLIGIBLE_MW
+    every = np.arange(len(grid.generators))
+    machines = Devices.of(
+        "GENROU",
+        every,
+        rating_mva=np.ceil(needed_mva / _RATING_STEP_MVA) * _RATING_STEP_MVA,
+        h_s=np.where(generates, _GENERATOR_H_S, _CONDENSER_H_S),
+        **_MACHINE,
+    )
+    devices = (
+        machines,
+        Devices.of("SEXS", every, **_EXCITER),
+        Devices.of("TGOV1", every[generates], **_GOVERNOR),
+        Devices.of("MOTOR", np.flatnonzero(grid.loads.p_mw > 0), **_MOTOR),
+    )
+    return Dynamics(devices, assumed=True, notes=(_NOTE,))
+
+
+def _outputs_mva(grid: Grid, studied: set[float], q_limits: bool) -> Complexes:
+    """Levels by generators. A studied level counts only if the usual ones do not enclose it."""
+    solved = {}
+    for scale in _SIZING_SCALES:
+        with suppress(UnsolvableError):
+            solved[scale] = Schedule.solve(grid, scale, q_limits=q_limits)
+    low, high = min(solved, default=np.inf), max(solved, default=-np.inf)
+    for scale in studied:
+        if not low <= scale <= high:
+            solved[scale] = Schedule.solve(grid, scale, q_limits=q_limits)
+    return np.array([it.generator_pu * grid.base_mva for it in solved.values()])

@@ -1,0 +1,1 @@
+"""Short-term voltage stability: will voltages recover from a fault that has just cleared?"""
