@@ -98,7 +98,7 @@ def _matches(study: Study, simulator: Simulator, so_far: Sequence[Outage]) -> In
         rows = chains.loss_starts[chosen] + offset
         chosen = chosen[layer_of[lost.index[rows]] == lost.layer[rows]]
     ends_layer = lost.layer.take(chains.loss_starts[chosen] + count, mode="clip") > len(so_far)
-    return chosen[ends_layer | (chains.outcomes.loss_count[chosen] == count)]
+    return np.extract(ends_layer | (chains.outcomes.loss_count[chosen] == count), chosen)
 
 
 def _describe(
