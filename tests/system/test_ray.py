@@ -9,10 +9,12 @@ import psutil
 import pytest
 
 from gridward import stored
+from gridward.cascade.study import run_study
 from gridward.client import Client
 from gridward.errors import CancelledError
 from gridward_services import suite
 from gridward_services.runtime.settings import Settings
+from tests.support.cascades import SMALL_STUDY, small_study
 from tests.support.commands import GRIDWARD
 from tests.support.servers import eventually, tool
 from tests.support.small import SMALL_SPEC
@@ -33,6 +35,16 @@ def test_a_dataset_is_the_same_as_in_process(client, dataset):
     grid = client.simulation.import_grid("case14").name
     described = client.simulation.create_dataset(grid, SMALL_SPEC).result()
     assert client.simulation.download(described.artifact_id) == stored.to_bytes(dataset)
+
+
+def test_a_cascade_study_is_the_same_as_in_process(client):
+    """The second stops early, and runs its what-ifs on actors that still have abandoned shards."""
+    grid, expected = client.simulation.import_grid("case39").name, small_study()
+    stopped = run_study(expected.grid, replace(SMALL_STUDY, trials=20_000, precision=0.06))
+    assert len(stopped.chains) == 2000
+    for study in (expected, stopped):
+        described = client.cascade.create_study(grid, study.spec).result()
+        assert client.simulation.download(described.artifact_id) == stored.to_bytes(study)
 
 
 def test_cancelling_a_job_ends_its_actors(client):

@@ -7,8 +7,10 @@ from contextlib import ExitStack
 
 import pytest
 
+from gridward.cascade.prediction import predict_from
 from gridward.longterm.assessment import assess
 from gridward_services.runtime.settings import Settings
+from tests.support.cascades import script, small_study
 from tests.support.commands import running, serving
 from tests.support.servers import tool
 from tests.support.small import SMALL_CONFIG, SMALL_SPEC
@@ -24,7 +26,7 @@ def addresses(postgres, minio, tmp_path_factory):
 
     with ExitStack() as stack:
         stack.enter_context(running(settings(), "worker"))
-        for service in ("simulation", "training", "inference"):
+        for service in ("simulation", "training", "inference", "cascade"):
             found[service] = stack.enter_context(serving(settings(), service))
         yield found
 
@@ -40,32 +42,51 @@ def as_array(values):
     return {"element_type": "ELEMENT_TYPE_FLOAT32", "shape": values.shape, "data": data}
 
 
-def test_grpcurl_runs_the_study_by_reflection(addresses, dataset, model):
+@pytest.fixture
+def call(addresses):
     def call(service, method, **request):
         path = f"gridward.v1.{service.title()}Service/{method}"
         return grpcurl(addresses[service]["address"], path, request)
 
+    return call
+
+
+@pytest.fixture
+def wait(addresses):
     def wait(service, operation):
         request = {"name": operation["name"], "timeout": "200s"}
         method = "google.longrunning.Operations/WaitOperation"
         return grpcurl(addresses[service]["address"], method, request)["response"]
 
+    return wait
+
+
+def test_grpcurl_runs_the_study_by_reflection(call, wait, dataset, model):
     grid = call("simulation", "ImportCase", case_name="case14")["name"]
     spec = {name: value for name, value in vars(SMALL_SPEC).items() if isinstance(value, int)}
     simulated = wait("simulation", call("simulation", "CreateDataset", grid=grid, spec=spec))
     request = {"dataset": simulated["name"], "overrides": vars(SMALL_CONFIG), "promote": True}
     trained = wait("training", call("training", "TrainModel", model="apart", **request))
     assert trained["threshold"] == model.threshold
-    last = dataset.trajectory.frames[-8:]
-    window = {"bus_ids": last.bus_ids.tolist()}
-    window |= {"vm_pu": as_array(last.vm_pu), "va_deg": as_array(last.va_deg)}
+    frames = dataset.trajectory.frames[:8]
+    window = {"bus_ids": frames.bus_ids.tolist()}
+    window |= {"vm_pu": as_array(frames.vm_pu), "va_deg": as_array(frames.va_deg)}
     answer = call("inference", "Assess", model="apart", window=window)
-    expected = assess(model, last)
+    expected = assess(model, frames)
     assert (answer["version"], answer["assessment"]["residual"]) == (1, expected.residual)
     assert answer["assessment"]["verdict"] == f"VERDICT_{expected.verdict.name}"
     refusal = call("inference", "Assess", model="absent", window=window)
     assert "Code: NotFound" in refusal
     assert '"reason": "NOT_FOUND"' in refusal
+
+
+def test_grpcurl_runs_a_cascade_study(call, wait):
+    grid, expected = call("simulation", "ImportCase", case_name="case39")["name"], small_study()
+    spec = {name: getattr(expected.spec, name) for name in ("trials", "seed", "suggestions")}
+    study = wait("cascade", call("cascade", "CreateStudy", grid=grid, spec=spec))
+    assert study["summary"]["risk"]["loss_mw"] == vars(expected.summary.risk.loss_mw)
+    answer = call("cascade", "PredictFailures", source=study["name"], so_far=[{"branches": [35]}])
+    assert answer["final_loss_mw"] == vars(predict_from(expected, script(35)).final_loss_mw)
 
 
 def test_health_has_a_port_of_its_own_that_serves_nothing_else(addresses):
