@@ -1,10 +1,10 @@
-"""`make bench [ONLY="name ..."]`: prints the tables of docs/performance.md."""
+"""`make bench [ONLY="name ..."]`: prints the tables of docs/performance.md and docs/cascade.md."""
 
 import importlib
 import os
 import sys
 
-BENCHMARKS = ["steady_state", "interfaces"]
+BENCHMARKS = ["steady_state", "interfaces", "cascade", "cascade_paper"]
 
 if __name__ == "__main__":
     os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
