@@ -4,6 +4,7 @@ import importlib
 import logging
 import multiprocessing
 import os
+import pkgutil
 import signal
 import tempfile
 import threading
@@ -28,9 +29,14 @@ SERVICES = {
     "cascade": "gridward_services.cascade.service",
 }
 _HANDLERS = {
-    "CreateDataset": "gridward_services.simulation.dataset_job",
-    "TrainModel": "gridward_services.training.training_job",
-    "CreateStudy": "gridward_services.cascade.study_job",
+    "CreateDataset": "gridward_services.simulation.dataset_job:run",
+    "ScreenFaults": "gridward_services.simulation.fault_jobs:screen",
+    "CreateFaultDataset": "gridward_services.simulation.fault_jobs:create_dataset",
+    "TrainModel": "gridward_services.training.training_job:run",
+    "TrainRecoveryModel": "gridward_services.training.recovery_jobs:train",
+    "UpdateRecoveryModel": "gridward_services.training.recovery_jobs:update",
+    "CompareRecoveryMethods": "gridward_services.training.recovery_jobs:compare",
+    "CreateStudy": "gridward_services.cascade.study_job:run",
 }
 _WORKER_EXIT_TIMEOUT_S = 30.0
 
@@ -60,7 +66,7 @@ def private_services(settings: Settings, names: Iterable[str]) -> Iterator[str]:
 
 def handler_for(kind: str) -> Handler:
     """The code that runs a kind of job."""
-    handler: Handler = importlib.import_module(_HANDLERS[kind]).run
+    handler: Handler = pkgutil.resolve_name(_HANDLERS[kind])
     return handler
 
 

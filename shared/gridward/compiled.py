@@ -48,7 +48,8 @@ def entry(function: Function) -> Function:
 
 def callback(function: Callable[..., None], signature: Any) -> Any:
     """Compile a kernel that is called by its `address`, and cache it on disk."""
-    options = {name: value for name, value in _OPTIONS.items() if name != "nogil"} | {"_nrt": False}
+    options: dict[str, Any] = _OPTIONS | {"_nrt": False}
+    del options["nogil"]
     return numba.cfunc(signature, cache=True, **options)(_versioned(function))
 
 

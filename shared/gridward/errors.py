@@ -1,7 +1,7 @@
 """The failures that a user can act on. Each crosses gRPC under its stable `reason`."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
 _MOST_ITEMS_NAMED = 8
@@ -83,3 +83,12 @@ def require_between(field: str, value: float, low: float, high: float = math.inf
     if not low <= value <= high:
         bounds = f"at least {low:,}" if high == math.inf else f"between {low:,} and {high:,}"
         raise InvalidInputError(f"{field} must be {bounds}, not {value:,}", field)
+
+
+def require_each(
+    field: str, values: Sequence[float], low: float, high: float, most: int = 1000
+) -> None:
+    """Refuse a list that is empty or long, or has a value outside [low, high]."""
+    require_between(f"the number of {field}", len(values), 1, most)
+    for value in values:
+        require_between(field, value, low, high)

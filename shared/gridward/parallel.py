@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 Runner = Callable[[Any], bytes]
 RunnerFactory = Callable[[], Runner]
 """Called once in each thread or actor. It is a class or function, or a `partial` of one."""
@@ -33,7 +35,8 @@ def on_threads(factory: RunnerFactory, threads: int | None = None) -> Iterator[R
 
     pool = ThreadPoolExecutor(count)
     try:
-        yield run
+        with threadpool_limits(1, "blas"):  # as in a Ray actor, so that sums come out the same
+            yield run
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from gridward.errors import InvalidInputError
-from gridward.longterm.assessment import Obstacle, Verdict, assess, assess_batch
+from gridward.longterm.assessment import Verdict, assess, assess_batch
 from gridward.longterm.dataset import Split
 from gridward.longterm.stream import Feed, replay
+from gridward.pmu.obstacles import Obstacle
 from gridward.pmu.phasors import Phasors
 
 

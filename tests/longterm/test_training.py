@@ -12,8 +12,9 @@ from gridward.longterm.autoencoder import Autoencoder
 from gridward.longterm.config import PRESETS, TrainingConfig
 from gridward.longterm.dataset import Split
 from gridward.longterm.model import Model, TrainingRun, train_model
-from gridward.longterm.scores import Scores, threshold_for
+from gridward.longterm.scores import Scores
 from gridward.longterm.training import Checkpoint, Trainer
+from gridward.thresholds import threshold_for
 from tests.support.small import SMALL_CONFIG
 
 

@@ -6,9 +6,10 @@ import pytest
 
 from gridward import stored
 from gridward.errors import InvalidInputError, NotFoundError, WrongStateError
-from gridward.longterm.assessment import Obstacle, Verdict, assess, assess_batch
+from gridward.longterm.assessment import Verdict, assess, assess_batch
 from gridward.longterm.dataset import Split
 from gridward.longterm.stream import replay
+from gridward.pmu.obstacles import Obstacle
 from tests.support.servers import eventually
 from tests.support.small import SMALL_CONFIG
 

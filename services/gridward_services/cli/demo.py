@@ -39,6 +39,7 @@ def demo(
         session = Session(client, worker=worker)
         output.line(f"Services on {listening.address}, with their state in {folder}")
         output.fields["long_term"] = _long_term(session, output, folder / "long-term.html")
+        output.fields["short_term"] = _short_term(session, output, folder / "short-term.html")
         output.fields["cascade"] = _cascade(session, output, folder / "cascade.html")
 
 
@@ -61,8 +62,31 @@ def _long_term(session: "Session", output: Output, report: Path) -> dict[str, An
     fields = {"dataset": simulated, "model": trained} | study.show_verdicts(
         output, dataset, answers
     )
+    described = session.client.training.get_version(case, version)
     assessments = [answer.assessment for answer in answers]
-    return fields | study.report(session, output, case, version, report, assessments)
+    return fields | study.report(session, output, described, report, assessments)
+
+
+def _short_term(session: "Session", output: Output, report: Path) -> dict[str, Any]:
+    from gridward.dynamics.spec import Fault
+    from gridward.shortterm.config import RecoveryConfig
+    from gridward.shortterm.dataset import FaultDatasetSpec
+    from gridward_services.cli import shortterm_output as study
+
+    case, model = "case118", "case118-recovery"
+    output.heading(f"Simulating faults on {case}, on Ray actors")
+    fields = {"dataset": study.simulate(session, output, case, FaultDatasetSpec(faults=1500))}
+    output.heading("Training CasLightGBM")
+    config = RecoveryConfig(checkpoints_s=(0.1, 0.2))
+    fields["model"] = study.train(
+        session, output, model, fields["dataset"]["name"], config, promote=True
+    )
+    output.heading("Streaming an unseen fault to the inference service")
+    fault = Fault(branch=62, position=0.4, duration_s=0.18)
+    fields["event"] = study.assess(session, output, model, 0, fault, load_scale=1.17)
+    return fields | study.report(
+        session, output, session.client.training.get_version(model), report
+    )
 
 
 def _cascade(session: "Session", output: Output, report: Path) -> dict[str, Any]:

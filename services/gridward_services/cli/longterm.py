@@ -1,4 +1,4 @@
-"""`simulate`, `train`, `assess` and `report`."""
+"""`simulate`, `train` and `assess`: the long-term study."""
 
 import dataclasses
 from typing import Annotated
@@ -11,8 +11,8 @@ from gridward_services.cli.options import (
     GridArgument,
     Json,
     ModelArgument,
+    Promote,
     QLimits,
-    ReportFile,
     Server,
     Version,
     choice,
@@ -82,9 +82,7 @@ def train(
     tuning_epochs: Annotated[_Count, typer.Option(help="With feature moving.")] = None,
     false_alarm_rate: Annotated[_Number, typer.Option(help="Sets the threshold.")] = None,
     seed: _Count = None,
-    promote: Annotated[
-        bool, typer.Option(help="Make the new version the one that answers.")
-    ] = False,
+    promote: Promote = False,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
@@ -120,18 +118,3 @@ def assess(
         simulated = session.client.simulation.download_dataset(dataset)
         answers = study.stream(session, model, version, simulated)
         output.fields |= study.show_verdicts(output, simulated, answers)
-
-
-@app.command()
-def report(
-    model: ModelArgument,
-    output_file: ReportFile,
-    version: Version = 0,
-    server: Server = None,
-    as_json: Json = False,
-) -> None:
-    """Write an HTML report on a model."""
-    from gridward_services.cli import longterm_output as study
-
-    with command(server, as_json, "simulation", "training") as (session, output):
-        output.fields |= study.report(session, output, model, version, output_file)

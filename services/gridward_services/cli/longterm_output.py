@@ -128,8 +128,7 @@ def show_verdicts(output: Output, dataset: Dataset, answers: list[Answer]) -> Fi
 def report(
     session: Session,
     output: Output,
-    model: str,
-    version: int,
+    described: training_pb2.ModelVersion,
     path: Path,
     assessments: list[Assessment] | None = None,
 ) -> Fields:
@@ -140,14 +139,11 @@ def report(
     from gridward.reports.longterm import longterm_report
 
     torch.set_num_threads(1)
-    simulation, described = (
-        session.client.simulation,
-        session.client.training.get_version(model, version),
-    )
+    simulation = session.client.simulation
     with progress("Writing the report"):
         trained = stored.from_bytes(Model, simulation.download(described.artifact_id))
         dataset = simulation.download_dataset(described.dataset)
         html = longterm_report(
-            f"{model}, version {described.version}", trained, dataset, assessments
+            f"{described.model}, version {described.version}", trained, dataset, assessments
         )
     return output.write_report(path, html)

@@ -1,11 +1,14 @@
 """`models`: the registry."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gridward_services.cli.options import Json, ModelArgument, Server, Version
 from gridward_services.cli.output import command
+
+if TYPE_CHECKING:
+    from gridward.v1.training_pb2 import ModelVersion
 
 app = typer.Typer(name="models", help="List, promote and roll back models.", no_args_is_help=True)
 
@@ -20,14 +23,13 @@ def list_versions(
     with command(server, as_json, "training") as (session, output):
         found = output.add_list("model_versions", session.client.training.list_versions(model))
         output.table(
-            ["model", "version", "promoted", "weighted F1", "baseline F1", "dataset"],
+            ["model", "version", "promoted", "score", "baseline", "dataset"],
             (
                 [
                     it.model,
                     it.version,
                     "yes" if it.promoted else "",
-                    f"{it.evaluation.detector.f1:.3f}",
-                    f"{it.evaluation.lowest_voltage.f1:.3f}",
+                    *_scores(it),
                     it.dataset,
                 ]
                 for it in found
@@ -40,10 +42,12 @@ def show(
     model: ModelArgument, version: Version = 0, server: Server = None, as_json: Json = False
 ) -> None:
     """Show a version's scores and lineage."""
-    from gridward_services.cli.longterm_output import show_version
+    from gridward_services.cli import longterm_output, shortterm_output
 
     with command(server, as_json, "training") as (session, output):
-        output.fields |= show_version(output, session.client.training.get_version(model, version))
+        described = session.client.training.get_version(model, version)
+        study = shortterm_output if described.HasField("recovery") else longterm_output
+        output.fields |= study.show_version(output, described)
 
 
 @app.command()
@@ -66,3 +70,11 @@ def rollback(model: ModelArgument, server: Server = None, as_json: Json = False)
         restored = session.client.training.rollback(model)
         output.add(restored)
         output.line(f"Version {restored.version} answers for {model} again.")
+
+
+def _scores(version: "ModelVersion") -> tuple[str, str]:
+    if version.HasField("recovery"):
+        last = version.recovery.evaluation.deadlines[-1]
+        return f"G-mean {last.model.g_mean:.3f}", f"{last.lowest_voltage.g_mean:.3f}"
+    evaluation = version.evaluation
+    return f"F1 {evaluation.detector.f1:.3f}", f"{evaluation.lowest_voltage.f1:.3f}"

@@ -20,6 +20,10 @@ GridArgument = Annotated[
     ),
 ]
 DatasetArgument = Annotated[str, typer.Argument(metavar="DATASET", help="As datasets/ID.")]
+FaultDatasetArgument = Annotated[
+    str, typer.Argument(metavar="DATASET", help="As fault_datasets/ID.")
+]
+Promote = Annotated[bool, typer.Option(help="Make the new version the one that answers.")]
 ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help="The model's name.")]
 Version = Annotated[
     int, typer.Option(min=0, max=2**31 - 1, help="The version; 0 is the promoted one.")

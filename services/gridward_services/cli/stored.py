@@ -1,4 +1,4 @@
-"""`grids`, `datasets` and `download`."""
+"""`grids`, `datasets`, `download` and `report`."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,14 @@ from typing import Annotated
 
 import typer
 
-from gridward_services.cli.options import GridArgument, Json, Server, Version
+from gridward_services.cli.options import (
+    GridArgument,
+    Json,
+    ModelArgument,
+    ReportFile,
+    Server,
+    Version,
+)
 from gridward_services.cli.output import command
 
 app = typer.Typer()
@@ -60,11 +67,39 @@ def list_datasets(server: Server = None, as_json: Json = False) -> None:
             ),
         )
 
+        faults = output.add_list("fault_datasets", session.client.simulation.list_fault_datasets())
+        if faults:
+            output.line()
+            output.table(
+                ["name", "grid", "stable", "unstable", "failed"],
+                (
+                    [it.name, it.grid, it.stable_count, it.unstable_count, it.failed_count]
+                    for it in faults
+                ),
+            )
+
+
+@app.command()
+def report(
+    model: ModelArgument,
+    output_file: ReportFile,
+    version: Version = 0,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Write an HTML report on a model."""
+    from gridward_services.cli import longterm_output, shortterm_output
+
+    with command(server, as_json, "simulation", "training") as (session, output):
+        described = session.client.training.get_version(model, version)
+        study = shortterm_output if described.HasField("recovery") else longterm_output
+        output.fields |= study.report(session, output, described, output_file)
+
 
 @app.command()
 def download(
     name: Annotated[
-        str, typer.Argument(help="grids/ID, datasets/ID, studies/ID, a model or an artifact id.")
+        str, typer.Argument(help="A name such as grids/ID, a model, or an artifact id.")
     ],
     output_file: Annotated[Path, typer.Option("--output", help="The .safetensors file to write.")],
     version: Version = 0,
@@ -78,6 +113,8 @@ def download(
             artifact_id = simulation.get_grid(name).artifact_id
         elif name.startswith("datasets/"):
             artifact_id = simulation.get_dataset(name).artifact_id
+        elif name.startswith("fault_datasets/"):
+            artifact_id = simulation.get_fault_dataset(name).artifact_id
         elif name.startswith("studies/"):
             artifact_id = session.client.cascade.get_study(name).artifact_id
         elif not re.fullmatch("[0-9a-f]{64}", name):

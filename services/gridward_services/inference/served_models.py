@@ -4,11 +4,12 @@ import functools
 import logging
 import threading
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from gridward.client.training import TrainingClient
-from gridward.errors import GridwardError
+from gridward.errors import GridwardError, InvalidInputError
 from gridward.longterm.model import Model
+from gridward.shortterm.model import RecoveryModel
 from gridward.v1 import training_pb2
 from gridward_services.runtime.artifacts import Artifacts
 
@@ -17,12 +18,15 @@ _VERSIONS_KEPT_LOADED = 16
 _RETRY_INTERVAL_S = 0.5
 
 
-class Served(NamedTuple):
+Loaded = TypeVar("Loaded")
+
+
+class Served(NamedTuple, Generic[Loaded]):
     """A loaded model version."""
 
     name: str
     version: int
-    model: Model
+    model: Loaded
 
 
 class ServedModels:
@@ -30,15 +34,19 @@ class ServedModels:
 
     def __init__(self, training: TrainingClient, artifacts: Artifacts) -> None:
         self._training, self._artifacts = training, artifacts
-        self._promoted: dict[str, Served] = {}
+        self._promoted: dict[str, Served[Any]] = {}
         self._pinned = functools.lru_cache(_VERSIONS_KEPT_LOADED)(self._fetch)
         self._stopped = threading.Event()
 
-    def get(self, name: str, version: int) -> Served:
+    def get(self, name: str, version: int, kind: type[Loaded]) -> Served[Loaded]:
         """A version, or the promoted one for 0."""
-        if not version and (promoted := self._promoted.get(name)):
-            return promoted
-        return self._pinned(name, version or self._training.get_version(name).version)
+        served = None if version else self._promoted.get(name)
+        served = served or self._pinned(name, version or self._training.get_version(name).version)
+        if not isinstance(served.model, kind):
+            raise InvalidInputError(
+                f"'{name}' is a {served.model.FORMAT}, which this method cannot use", "model"
+            )
+        return served
 
     def follow_promotions(self) -> None:
         """Watch the registry until `stop`. While it is out of reach, the loaded versions answer."""
@@ -72,6 +80,10 @@ class ServedModels:
         if failure:
             raise failure
 
-    def _fetch(self, name: str, version: int) -> Served:
-        artifact_id = self._training.get_version(name, version).artifact_id
-        return Served(name, version, self._artifacts.load(Model, artifact_id))
+    def _fetch(self, name: str, version: int) -> Served[Any]:
+        described = self._training.get_version(name, version)
+        if not described.HasField("recovery"):
+            return Served(name, version, self._artifacts.load(Model, described.artifact_id))
+        model = self._artifacts.load(RecoveryModel, described.artifact_id)
+        model.warm_up()
+        return Served(name, version, model)

@@ -17,6 +17,7 @@ from gridward_services.runtime.queue import UNFINISHED, JobRow, Queue, State
 SERVICE_NAMES = ("google.longrunning.Operations", "gridward.v1.JobService")
 _POLL_INTERVAL_S = 0.05
 _DEFAULT_WAIT_S = 60.0
+_LARGEST_LISTED_BYTES = 2**15  # of a response, so that a page always fits a message
 
 
 def to_operation(job: JobRow) -> pb.Operation:
@@ -59,7 +60,11 @@ class OperationsService(operations_pb2_grpc.OperationsServicer, jobs_pb2_grpc.Jo
         if request.filter:
             raise InvalidInputError("operations cannot be filtered", "filter")
         jobs, token = self._queue.page(request)
-        return pb.ListOperationsResponse(operations=map(to_operation, jobs), next_page_token=token)
+        operations = list(map(to_operation, jobs))
+        for operation in operations:
+            if len(operation.response.value) > _LARGEST_LISTED_BYTES:
+                operation.response.ClearField("value")
+        return pb.ListOperationsResponse(operations=operations, next_page_token=token)
 
     def CancelOperation(self, request: pb.CancelOperationRequest, context: Any) -> empty_pb2.Empty:
         self._queue.cancel(request.name)

@@ -2,24 +2,19 @@
 
 from functools import partial
 
-from gridward.grid.model import Grid
 from gridward.longterm.dataset import DatasetSpec, Split
 from gridward.longterm.plan import Plan
 from gridward.longterm.shards import ShardRunner, join_shards, shard_tasks
 from gridward.v1 import simulation_pb2 as pb
 from gridward.wire.messages import from_message
 from gridward_services.runtime.job_run import JobRun
-from gridward_services.simulation.catalog import DATASETS, GRIDS
+from gridward_services.simulation.catalog import DATASETS, grid_of
 
 
 def run(job: JobRun) -> None:
     """The job's input is its `Dataset` message, less what only the simulation can tell."""
     described = pb.Dataset.FromString(job.input)
-    with job.database.read() as connection:
-        grid_artifact_id = GRIDS.get(connection, described.grid).artifact_id
-    plan = Plan.of(
-        job.artifacts.load(Grid, grid_artifact_id), from_message(DatasetSpec, described.spec)
-    )
+    plan = Plan.of(grid_of(job, described.grid), from_message(DatasetSpec, described.spec))
     with job.shards(partial(ShardRunner, plan)) as run_tasks:
         dataset = join_shards(plan, run_tasks(shard_tasks(plan)))
     described.name = job.name.replace("operations/", "datasets/")

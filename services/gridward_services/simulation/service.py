@@ -9,17 +9,19 @@ import grpc
 from google.longrunning import operations_pb2
 
 from gridward import powerflow
+from gridward.dynamics.spec import Fault, ScreeningSpec, Simulation
 from gridward.errors import CorruptDataError, InvalidInputError, UnsolvableError
 from gridward.grid.model import Grid
 from gridward.grid.sources import check_file_size, load_case, parse_grid
 from gridward.longterm.dataset import DatasetSpec
+from gridward.shortterm.dataset import FaultDatasetSpec
+from gridward.v1 import faults_pb2, simulation_pb2_grpc, steady_state_pb2
 from gridward.v1 import simulation_pb2 as pb
-from gridward.v1 import simulation_pb2_grpc, steady_state_pb2
 from gridward.wire.limits import chunks
 from gridward.wire.messages import from_message, to_message
 from gridward_services.runtime import operations
 from gridward_services.runtime.resources import Resources
-from gridward_services.simulation.catalog import DATASETS, GRIDS
+from gridward_services.simulation.catalog import DATASETS, FAULT_DATASETS, GRIDS
 
 _GRIDS_KEPT_LOADED = 8
 _NAME_DIGITS = 16
@@ -99,6 +101,56 @@ class SimulationService(simulation_pb2_grpc.SimulationServiceServicer):
         with self._database.read() as connection:
             datasets, token = DATASETS.page(connection, request)
         return pb.ListDatasetsResponse(datasets=datasets, next_page_token=token)
+
+    def SimulateFault(
+        self, request: pb.SimulateFaultRequest, context: Any
+    ) -> faults_pb2.FaultResult:
+        from gridward.dynamics.simulator import simulate_fault
+
+        fault, simulation = (
+            from_message(Fault, request.fault),
+            from_message(Simulation, request.simulation),
+        )
+        options = {
+            it: getattr(request, it) for it in ("load_scale", "traces") if request.HasField(it)
+        }
+        result = simulate_fault(self._grid(request.grid), fault, simulation, **options)
+        return to_message(faults_pb2.FaultResult, result)
+
+    def ScreenFaults(
+        self, request: pb.ScreenFaultsRequest, context: Any
+    ) -> operations_pb2.Operation:
+        from gridward.dynamics.screening import ScreeningPlan
+
+        spec = from_message(ScreeningSpec, request.spec)
+        ScreeningPlan(self._grid(request.grid), spec)
+        filled = pb.ScreenFaultsRequest(
+            grid=request.grid, spec=to_message(faults_pb2.ScreeningSpec, spec)
+        )
+        return operations.to_operation(self._queue.enqueue(request, filled))
+
+    def CreateFaultDataset(
+        self, request: pb.CreateFaultDatasetRequest, context: Any
+    ) -> operations_pb2.Operation:
+        from gridward.shortterm.simulation import FaultPlan
+
+        spec = from_message(FaultDatasetSpec, request.spec)
+        FaultPlan(self._grid(request.grid), spec)
+        draft = pb.FaultDataset(
+            grid=request.grid, spec=to_message(faults_pb2.FaultDatasetSpec, spec)
+        )
+        return operations.to_operation(self._queue.enqueue(request, draft))
+
+    def GetFaultDataset(self, request: pb.GetFaultDatasetRequest, context: Any) -> pb.FaultDataset:
+        with self._database.read() as connection:
+            return FAULT_DATASETS.get(connection, request.name)
+
+    def ListFaultDatasets(
+        self, request: pb.ListFaultDatasetsRequest, context: Any
+    ) -> pb.ListFaultDatasetsResponse:
+        with self._database.read() as connection:
+            datasets, token = FAULT_DATASETS.page(connection, request)
+        return pb.ListFaultDatasetsResponse(fault_datasets=datasets, next_page_token=token)
 
     async def DownloadArtifact(
         self, request: pb.DownloadArtifactRequest, context: Any

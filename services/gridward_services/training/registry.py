@@ -66,10 +66,28 @@ def checked_model_name(model: str) -> str:
     return model
 
 
+def lock_model(connection: Connection, model: str) -> None:
+    """Keep others from registering or promoting its versions until the transaction ends."""
+    lock(connection, f"model {checked_model_name(model)}")
+
+
+def check_same_study(connection: Connection, draft: pb.ModelVersion) -> None:
+    """Refuse a version that could not answer the requests that its model's others do."""
+    query = sql.select(VERSIONS.c.resource).where(
+        VERSIONS.c.model == checked_model_name(draft.model)
+    )
+    other = connection.execute(query.limit(1)).scalar()
+    if other and other.HasField("recovery") != draft.HasField("recovery"):
+        raise InvalidInputError(
+            f"'{draft.model}' is a model of the other study; pick another name", "model"
+        )
+
+
 def register(connection: Connection, described: pb.ModelVersion) -> pb.ModelVersion:
     """Record a model's next version. A draft marked `promoted` is promoted too."""
     model = described.model
-    lock(connection, f"model {model}")
+    lock_model(connection, model)
+    check_same_study(connection, described)
     latest = sql.select(sql.func.max(VERSIONS.c.version)).where(VERSIONS.c.model == model)
     described.version = (connection.execute(latest).scalar() or 0) + 1
     described.create_time.GetCurrentTime()
@@ -139,7 +157,7 @@ def _lock_and_recall(
     connection: Connection, model: str, column: sql.ColumnElement[Any], request_id: str
 ) -> sql.Row[Any] | None:
     """Take the model's lock, and find the promotion that this request has already acted on."""
-    lock(connection, f"model {checked_model_name(model)}")
+    lock_model(connection, model)
     same_request = column == checked_key(request_id, "request_id")
     return connection.execute(
         PROMOTIONS.select().where(PROMOTIONS.c.model == model, same_request)

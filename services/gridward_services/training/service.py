@@ -7,10 +7,17 @@ from typing import Any
 import grpc
 from google.longrunning import operations_pb2
 
+from gridward.errors import InvalidInputError
 from gridward.longterm.config import DEFAULT_PRESET, TrainingConfig, preset
+from gridward.shortterm import config as recovery_config
+from gridward.shortterm.comparison import ComparisonSpec
+from gridward.shortterm.dataset import FaultDataset
+from gridward.shortterm.event import LabelledEvent
+from gridward.shortterm.splits import require_both_classes
+from gridward.v1 import recovery_training_pb2, simulation_pb2, training_pb2_grpc
 from gridward.v1 import training_pb2 as pb
-from gridward.v1 import training_pb2_grpc
-from gridward.wire.messages import from_message, to_message
+from gridward.v1.recovery_training_pb2 import RecoveryDetails
+from gridward.wire.messages import event_from, from_message, to_message
 from gridward_services.runtime import operations
 from gridward_services.runtime.resources import Resources
 from gridward_services.training import registry
@@ -31,7 +38,7 @@ class TrainingService(training_pb2_grpc.TrainingServiceServicer):
 
     def __init__(self, resources: Resources) -> None:
         self._database, self._queue = resources.database, resources.queue
-        self._simulation = resources.peers.simulation
+        self._simulation, self._artifacts = resources.peers.simulation, resources.artifacts
 
     def TrainModel(self, request: pb.TrainModelRequest, context: Any) -> operations_pb2.Operation:
         model = registry.checked_model_name(request.model)
@@ -47,7 +54,59 @@ class TrainingService(training_pb2_grpc.TrainingServiceServicer):
             dataset_artifact_id=dataset.artifact_id,
             grid=dataset.grid,
         )
-        return operations.to_operation(self._queue.enqueue(request, draft))
+        return self._enqueue_version(request, draft)
+
+    def TrainRecoveryModel(
+        self, request: pb.TrainRecoveryModelRequest, context: Any
+    ) -> operations_pb2.Operation:
+        base = recovery_config.preset(request.preset or recovery_config.DEFAULT_PRESET)
+        config = from_message(recovery_config.RecoveryConfig, request.overrides, base)
+        dataset = self._trainable(request.dataset)
+        draft = pb.ModelVersion(
+            model=request.model,
+            promoted=request.promote,
+            dataset=dataset.name,
+            dataset_artifact_id=dataset.artifact_id,
+            grid=dataset.grid,
+            recovery=RecoveryDetails(
+                config=to_message(recovery_training_pb2.RecoveryConfig, config)
+            ),
+        )
+        return self._enqueue_version(request, draft)
+
+    def UpdateRecoveryModel(
+        self, request: pb.UpdateRecoveryModelRequest, context: Any
+    ) -> operations_pb2.Operation:
+        from gridward.shortterm.feedback import as_feedback
+        from gridward.shortterm.model import RecoveryModel
+
+        parent = self.GetModelVersion(pb.GetModelVersionRequest(model=request.model), None)
+        if not parent.HasField("recovery"):
+            raise InvalidInputError(f"'{request.model}' is not a short-term model", "model")
+        events = self._events_of(request, parent)
+        feedback = as_feedback(self._artifacts.load(RecoveryModel, parent.artifact_id), events)
+        draft = pb.ModelVersion(
+            model=parent.model,
+            dataset=parent.dataset,
+            dataset_artifact_id=parent.dataset_artifact_id,
+            grid=parent.grid,
+            recovery=RecoveryDetails(
+                config=parent.recovery.config,
+                parent_version=parent.version,
+                parent_artifact_id=parent.artifact_id,
+                feedback_artifact_id=self._artifacts.save(feedback),
+                feedback_events=len(feedback),
+            ),
+        )
+        return self._enqueue_version(request, draft)
+
+    def CompareRecoveryMethods(
+        self, request: pb.CompareRecoveryMethodsRequest, context: Any
+    ) -> operations_pb2.Operation:
+        from_message(ComparisonSpec, request.spec)
+        return operations.to_operation(
+            self._queue.enqueue(request, self._trainable(request.dataset))
+        )
 
     def GetModelVersion(self, request: pb.GetModelVersionRequest, context: Any) -> pb.ModelVersion:
         with self._database.read() as connection:
@@ -77,6 +136,29 @@ class TrainingService(training_pb2_grpc.TrainingServiceServicer):
                 yield pb.WatchPromotionsResponse(promoted=promoted)
                 sent = promoted
             await asyncio.sleep(_WATCH_INTERVAL_S)
+
+    def _enqueue_version(self, request: Any, draft: pb.ModelVersion) -> operations_pb2.Operation:
+        with self._database.read() as connection:
+            registry.check_same_study(connection, draft)
+        return operations.to_operation(self._queue.enqueue(request, draft))
+
+    def _trainable(self, name: str) -> simulation_pb2.FaultDataset:
+        dataset = self._simulation.get_fault_dataset(name)
+        require_both_classes(dataset.stable_count + dataset.unstable_count, dataset.unstable_count)
+        return dataset
+
+    def _events_of(
+        self, request: pb.UpdateRecoveryModelRequest, parent: pb.ModelVersion
+    ) -> list[LabelledEvent]:
+        if not all(it.HasField("unstable") for it in request.events):
+            raise InvalidInputError("every event needs its label, unstable", "events")
+        events = [LabelledEvent(event_from(it.event), it.unstable) for it in request.events]
+        if not request.dataset:
+            return events
+        described = self._simulation.get_fault_dataset(request.dataset)
+        if described.grid != parent.grid or described.name == parent.dataset:
+            raise InvalidInputError(f"the events must be new ones, on {parent.grid}", "dataset")
+        return events + self._artifacts.load(FaultDataset, described.artifact_id).events.each()
 
     def _all_promoted(self) -> list[pb.ModelVersion]:
         with self._database.read() as connection:

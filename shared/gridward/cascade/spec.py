@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from gridward.cascade.codes import Control
-from gridward.errors import InvalidInputError, require_between
+from gridward.errors import InvalidInputError, require_between, require_each
 
 MAX_TRIALS = 5_000_000
 MAX_LAYERS = 100
@@ -62,9 +62,7 @@ class ChainRules:
             ("blackout_share", 0.001, 1),
         ):
             require_between(name, getattr(self, name), low, high)
-        require_between("the number of round_shares", len(self.round_shares), 1, 20)
-        for share in self.round_shares:
-            require_between("round_shares", share, 0.001, 1)
+        require_each("round_shares", self.round_shares, 0.001, 1, 20)
 
 
 DEFAULT_PRESET = "S1"

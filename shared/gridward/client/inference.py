@@ -1,19 +1,27 @@
 """The inference service."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from gridward.client.connection import Connection
 from gridward.longterm.assessment import Answer
 from gridward.longterm.stream import Frame
 from gridward.pmu.phasors import Phasors
+from gridward.shortterm.event import Event, RecoveryAnswer
+from gridward.v1 import event_pb2, inference_pb2_grpc
 from gridward.v1 import inference_pb2 as pb
-from gridward.v1 import inference_pb2_grpc
 from gridward.wire.limits import MAX_BATCH_WINDOWS, MAX_MESSAGE_BYTES
-from gridward.wire.messages import from_message, to_message
+from gridward.wire.messages import from_message, to_array_message, to_message
+
+Request = TypeVar("Request")
 
 
 class InferenceClient:
-    """Verdicts on PMU voltages. Version 0 is the promoted one."""
+    """Verdicts on PMU measurements. Version 0 is the promoted one."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -44,17 +52,50 @@ class InferenceClient:
     ) -> Iterator[Answer]:
         """Send frames as they come, and yield an answer to each."""
         start = pb.StreamStart(model=model, version=version, bus_ids=bus_ids)
-        source_errors: list[Exception] = []
+        messages = (pb.StreamAssessRequest(frame=to_message(pb.Frame, it)) for it in frames)
+        with _forwarding(pb.StreamAssessRequest(start=start), messages) as requests:
+            for answer in self._connection.stream(self._stub.StreamAssess(requests)):
+                yield from_message(Answer, answer)
 
-        def requests() -> Iterator[pb.StreamAssessRequest]:
-            yield pb.StreamAssessRequest(start=start)
-            try:
-                for frame in frames:
-                    yield pb.StreamAssessRequest(frame=to_message(pb.Frame, frame))
-            except Exception as error:  # gRPC reads on its own thread, and would only log it
-                source_errors.append(error)
+    def assess_recovery(
+        self,
+        model: str,
+        event: Event,
+        later: Iterable[tuple[float, ArrayLike]] | None = None,
+        *,
+        version: int = 0,
+        deadline_s: float | None = None,
+        explain: bool = False,
+    ) -> RecoveryAnswer:
+        """Will the voltages recover? `later` frames, as (time_s, values), go until it says."""
+        request = pb.AssessRecoveryRequest(
+            model=model, version=version, deadline_s=deadline_s, explain=explain
+        )
+        request.event.CopyFrom(to_message(event_pb2.Event, event))
+        if later is None:
+            answer = self._connection.call(self._stub.AssessRecovery, request)
+        else:
+            frames = (
+                pb.StreamRecoveryRequest(time_s=time_s, values=to_array_message(np.asarray(values)))
+                for time_s, values in later
+            )
+            with _forwarding(pb.StreamRecoveryRequest(start=request), frames) as requests:
+                answer = self._connection.call(self._stub.StreamRecovery, requests)
+        return from_message(RecoveryAnswer, answer)
 
-        for answer in self._connection.stream(self._stub.StreamAssess(requests())):
-            yield from_message(Answer, answer)
-        if source_errors:
-            raise source_errors[0]
+
+@contextmanager
+def _forwarding(first: Request, rest: Iterable[Request]) -> Iterator[Iterator[Request]]:
+    """A stream's requests. gRPC reads them on its own thread, and would only log their error."""
+    errors: list[Exception] = []
+
+    def requests() -> Iterator[Request]:
+        yield first
+        try:
+            yield from rest
+        except Exception as error:
+            errors.append(error)
+
+    yield requests()
+    if errors:
+        raise errors[0]

@@ -6,19 +6,22 @@ from pathlib import Path
 from gridward import stored
 from gridward.client.connection import Connection
 from gridward.client.jobs import Job, JobsClient
+from gridward.dynamics.results import FaultResult
+from gridward.dynamics.spec import Fault, ScreeningSpec, Simulation
 from gridward.grid.model import Grid
 from gridward.grid.sources import STORED_SUFFIX, read_grid_file
 from gridward.longterm.dataset import Dataset, DatasetSpec
 from gridward.powerflow.growth import Growth
 from gridward.powerflow.results import Margin, PowerFlow
+from gridward.shortterm.dataset import FaultDataset, FaultDatasetSpec
+from gridward.v1 import faults_pb2, simulation_pb2_grpc, steady_state_pb2
 from gridward.v1 import simulation_pb2 as pb
-from gridward.v1 import simulation_pb2_grpc, steady_state_pb2
 from gridward.wire.limits import chunks
 from gridward.wire.messages import from_message, to_message
 
 
 class SimulationClient:
-    """Grids, steady-state analyses and datasets."""
+    """Grids, steady-state and fault analyses, and datasets."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection, self._call = connection, connection.call
@@ -78,6 +81,57 @@ class SimulationClient:
     def download_dataset(self, name: str) -> Dataset:
         """A dataset's windows and trajectory."""
         return stored.from_bytes(Dataset, self.download(self.get_dataset(name).artifact_id))
+
+    def simulate_fault(
+        self,
+        grid: str,
+        fault: Fault,
+        simulation: Simulation | None = None,
+        *,
+        load_scale: float | None = None,
+        traces: int | None = None,
+    ) -> FaultResult:
+        """Run one fault on a stored grid."""
+        request = pb.SimulateFaultRequest(
+            grid=grid,
+            fault=to_message(faults_pb2.Fault, fault),
+            simulation=to_message(faults_pb2.Simulation, simulation or Simulation()),
+            load_scale=load_scale,
+            traces=traces,
+        )
+        return from_message(FaultResult, self._call(self._stub.SimulateFault, request))
+
+    def screen(
+        self, grid: str, spec: ScreeningSpec | None = None, *, request_id: str = ""
+    ) -> Job[faults_pb2.Screening]:
+        """Queue the ranking of every fault."""
+        message = to_message(faults_pb2.ScreeningSpec, spec or ScreeningSpec())
+        request = pb.ScreenFaultsRequest(grid=grid, spec=message, request_id=request_id)
+        return Job(JobsClient(self._connection), self._call(self._stub.ScreenFaults, request))
+
+    def create_fault_dataset(
+        self, grid: str, spec: FaultDatasetSpec | None = None, *, request_id: str = ""
+    ) -> Job[pb.FaultDataset]:
+        """Queue the simulation of a dataset of faults."""
+        message = to_message(faults_pb2.FaultDatasetSpec, spec or FaultDatasetSpec())
+        request = pb.CreateFaultDatasetRequest(grid=grid, spec=message, request_id=request_id)
+        return Job(JobsClient(self._connection), self._call(self._stub.CreateFaultDataset, request))
+
+    def get_fault_dataset(self, name: str) -> pb.FaultDataset:
+        """Describe a dataset of faults."""
+        return self._call(self._stub.GetFaultDataset, pb.GetFaultDatasetRequest(name=name))
+
+    def list_fault_datasets(self) -> Iterator[pb.FaultDataset]:
+        """Every dataset of faults, newest first."""
+        for page in self._connection.pages(
+            self._stub.ListFaultDatasets, pb.ListFaultDatasetsRequest()
+        ):
+            yield from page.fault_datasets
+
+    def download_fault_dataset(self, name: str) -> FaultDataset:
+        """A dataset's events and their outcomes."""
+        data = self.download(self.get_fault_dataset(name).artifact_id)
+        return stored.from_bytes(FaultDataset, data)
 
     def download(self, artifact_id: str) -> bytes:
         """The file of a grid, dataset or model. `gridward.stored.from_bytes` reads it."""

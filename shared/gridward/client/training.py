@@ -5,8 +5,11 @@ from collections.abc import Iterator, Sequence
 from gridward.client.connection import Connection
 from gridward.client.jobs import Job, JobsClient
 from gridward.longterm.config import TrainingConfig
+from gridward.shortterm.comparison import ComparisonSpec
+from gridward.shortterm.config import RecoveryConfig
+from gridward.shortterm.event import LabelledEvent
+from gridward.v1 import event_pb2, recovery_training_pb2, training_pb2_grpc
 from gridward.v1 import training_pb2 as pb
-from gridward.v1 import training_pb2_grpc
 from gridward.wire.messages import to_message
 
 
@@ -35,6 +38,54 @@ class TrainingClient:
             request_id=request_id,
         )
         return Job(JobsClient(self._connection), self._call(self._stub.TrainModel, request))
+
+    def train_recovery(
+        self,
+        model: str,
+        dataset: str,
+        config: RecoveryConfig | None = None,
+        *,
+        promote: bool = False,
+        request_id: str = "",
+    ) -> Job[pb.ModelVersion]:
+        """Queue the training of a short-term model's next version."""
+        request = pb.TrainRecoveryModelRequest(
+            model=model,
+            dataset=dataset,
+            overrides=to_message(recovery_training_pb2.RecoveryConfig, config or RecoveryConfig()),
+            promote=promote,
+            request_id=request_id,
+        )
+        return Job(JobsClient(self._connection), self._call(self._stub.TrainRecoveryModel, request))
+
+    def update_recovery(
+        self,
+        model: str,
+        events: Sequence[LabelledEvent] = (),
+        *,
+        dataset: str = "",
+        request_id: str = "",
+    ) -> Job[pb.ModelVersion]:
+        """Queue a retraining with more events. It is promoted only if it is no worse."""
+        messages = [to_message(event_pb2.LabelledEvent, it) for it in events]
+        request = pb.UpdateRecoveryModelRequest(
+            model=model, events=messages, dataset=dataset, request_id=request_id
+        )
+        return Job(
+            JobsClient(self._connection), self._call(self._stub.UpdateRecoveryModel, request)
+        )
+
+    def compare_recovery_methods(
+        self, dataset: str, spec: ComparisonSpec | None = None, *, request_id: str = ""
+    ) -> Job[recovery_training_pb2.ComparisonTable]:
+        """Queue a comparison of short-term methods."""
+        message = to_message(recovery_training_pb2.ComparisonSpec, spec or ComparisonSpec())
+        request = pb.CompareRecoveryMethodsRequest(
+            dataset=dataset, spec=message, request_id=request_id
+        )
+        return Job(
+            JobsClient(self._connection), self._call(self._stub.CompareRecoveryMethods, request)
+        )
 
     def get_version(self, model: str, version: int = 0) -> pb.ModelVersion:
         """Describe a version; by default, the promoted one."""

@@ -1,13 +1,18 @@
 """Every fault that a grid can have, at some positions and for some durations."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from gridward.arrays import Bools
-from gridward.dynamics.spec import Fault
+from gridward.dynamics.spec import Engine, Fault
 from gridward.powerflow.kernels.switching import label_islands
 from gridward.powerflow.network import Network
+
+_BUS_FAULTS_PER_BATCH = 12_000  # about half a second
+_MOST_BATCHES = 500
 
 
 def every_fault(
@@ -20,9 +25,17 @@ def every_fault(
     branch_ids = network.grid.branches.id[network.branch_rows]
     if lines_only:
         branch_ids = branch_ids[_is_line(network) & ~_splits(network)]
-    at_buses = [{"bus": bus} for bus in sorted(network.bus_ids.tolist())]
+    positions, durations_s = sorted(set(positions)), sorted(set(durations_s))
+    at_buses: list[dict[str, Any]] = [{"bus": bus} for bus in sorted(network.bus_ids.tolist())]
     along = [{"branch": it, "position": share} for it in branch_ids.tolist() for share in positions]
     return [Fault(**place, duration_s=it) for place in [*at_buses, *along] for it in durations_s]
+
+
+def in_batches(faults: list[Fault], total: int, buses: int, engine: Engine) -> list[list[Fault]]:
+    """Some of a study's `total` faults, cut into tasks."""
+    size = max(math.ceil(_BUS_FAULTS_PER_BATCH / buses), math.ceil(total / _MOST_BATCHES))
+    size = 1 if engine == Engine.ANDES else size
+    return [faults[start : start + size] for start in range(0, len(faults), size)]
 
 
 def _is_line(network: Network) -> Bools:

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from gridward.arrays import Floats, Ints, Singles
 from gridward.dynamics.spec import Fault
+from gridward.errors import some_of
 
 
 class Outcome(StrEnum):
@@ -36,6 +37,23 @@ class Recovery:
     lost_load_mw: float = 0.0
     """Cut off by the trip. Its buses are not judged."""
 
+    def sentences(self) -> list[str]:
+        """All but the outcome, in words."""
+        found = [f"{self.detail[0].upper()}{self.detail[1:]}."] if self.detail else []
+        if self.outcome is Outcome.FAILED:
+            return [*found, "That says nothing about the grid."]
+        lowest = f"{self.min_vm_last_second_pu:.4f} pu, at bus {self.worst_bus}"
+        found.append(f"The lowest voltage in the last second is {lowest}.")
+        if self.recovery_s is not None:
+            found.append(f"Voltages recover {self.recovery_s:.2f} s after clearing.")
+        if self.stalled_motor_buses:
+            found.append(f"Motors stall at bus {some_of(self.stalled_motor_buses)}.")
+        step = ": A MACHINE LOSES SYNCHRONISM" if self.lost_synchronism else ""
+        found.append(f"Rotors swing {self.angle_swing_deg:,.0f} degrees apart{step}.")
+        if self.lost_load_mw:
+            found.append(f"The trip cuts off {self.lost_load_mw:,.1f} MW of load.")
+        return found
+
 
 @dataclass(frozen=True, eq=False)
 class Traces:
@@ -66,6 +84,6 @@ class Screening:
     """Many faults at one operating point."""
 
     recoveries: tuple[Recovery, ...] = ()
-    """Failed runs first, then the unstable ones by voltage, then the slowest to recover."""
+    """Failed runs, unstable ones by voltage, and then stable ones by recovery time."""
     dynamics_assumed: bool
     notes: tuple[str, ...] = ()

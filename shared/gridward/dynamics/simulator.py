@@ -8,14 +8,13 @@ from gridward.dynamics.data import Dynamics
 from gridward.dynamics.judge import judge, traces_of
 from gridward.dynamics.results import FaultResult, Outcome, Recovery
 from gridward.dynamics.schedule import Schedule
-from gridward.dynamics.spec import Engine, Fault, Simulation
+from gridward.dynamics.spec import MAX_LOAD_SCALE, Engine, Fault, Simulation
 from gridward.dynamics.typical import typical_dynamics
 from gridward.dynamics.waveforms import Integrator, Timeline, Waveforms
 from gridward.errors import NumericalError, require_between, some_of
 from gridward.grid.model import Grid
 
-MAX_LOAD_SCALE = 10.0
-DEFAULT_TRACES = 12
+DEFAULT_TRACES, MAX_TRACES = 12, 1000
 
 
 class Run(NamedTuple):
@@ -79,6 +78,7 @@ def simulate_fault(
     traces: int = DEFAULT_TRACES,
 ) -> FaultResult:
     """Run one fault, and keep that many curves of each kind. Dynamics are typical unless given."""
+    require_between("traces", traces, 1, MAX_TRACES)
     simulator = FaultSimulator(grid, simulation, load_scale, dynamics)
     recovery, site, timeline, waves = simulator.run(fault)
     return FaultResult(

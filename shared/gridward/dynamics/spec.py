@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from gridward.errors import InvalidInputError, require_between
+from gridward.errors import InvalidInputError, require_between, require_each
 
 FAULT_AT_S = 1.0
 FRAME_RATE_HZ = 60
 MAX_DURATION_S = 2.0
+MAX_LOAD_SCALE = 10.0
 
 
 @dataclass(frozen=True)
@@ -104,3 +105,17 @@ class Simulation:
 
     def __post_init__(self) -> None:
         require_between("step_s", self.step_s, 1e-4, 1 / FRAME_RATE_HZ)
+
+
+@dataclass(frozen=True)
+class ScreeningSpec:
+    """A fault at every bus, and at each position along every branch, for each duration."""
+
+    load_scale: float = 1.0
+    positions: tuple[float, ...] = (0.0, 0.5, 1.0)
+    durations_s: tuple[float, ...] = (0.1, 0.2)
+    simulation: Simulation = field(default_factory=Simulation)
+
+    def __post_init__(self) -> None:
+        require_each("positions", self.positions, 0, 1)
+        require_each("durations_s", self.durations_s, 0.001, MAX_DURATION_S)

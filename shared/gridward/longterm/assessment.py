@@ -8,6 +8,7 @@ import numpy as np
 
 from gridward.arrays import Bools, Singles
 from gridward.errors import InvalidInputError, some_of
+from gridward.pmu.obstacles import Obstacle
 from gridward.pmu.phasors import DEAD_BELOW_PU, IMPLAUSIBLE_ABOVE_PU, Phasors, is_frozen
 
 if TYPE_CHECKING:
@@ -20,19 +21,6 @@ class Verdict(StrEnum):
     SECURE = "secure"
     INSECURE = "insecure"
     CANNOT_ASSESS = "cannot_assess"
-
-
-class Obstacle(StrEnum):
-    """Why a window cannot be assessed."""
-
-    MISSING_VALUE = "missing_value"
-    DEAD_PMU = "dead_pmu"
-    IMPLAUSIBLE_VALUE = "implausible_value"
-    MISSING_PMU = "missing_pmu"
-    WINDOW_FILLING = "window_filling"
-    STALE = "stale"
-    GAP = "gap"
-    OUT_OF_RANGE = "out_of_range"
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from gridward.errors import InvalidInputError, require_between
+from gridward.errors import InvalidInputError, require_between, require_each
 
 _MAX_WIDTH = 1024
 _MAX_DEPTH = 8
@@ -34,9 +34,7 @@ class TrainingConfig:
         require_between("lstm_layers", self.lstm_layers, 1, _MAX_DEPTH)
         require_between("hidden_size", self.hidden_size, 1, _MAX_WIDTH)
         for name in ("encoder_units", "decoder_units"):
-            require_between(f"the number of {name}", len(getattr(self, name)), 1, _MAX_DEPTH)
-            for width in getattr(self, name):
-                require_between(name, width, 1, _MAX_WIDTH)
+            require_each(name, getattr(self, name), 1, _MAX_WIDTH, _MAX_DEPTH)
         require_between("neighbours", self.neighbours, 1, 1000)
         require_between("temperature", self.temperature, 0, 1)
         require_between("batch_size", self.batch_size, 1, 65_536)

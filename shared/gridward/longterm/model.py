@@ -9,9 +9,10 @@ from gridward.longterm.config import TrainingConfig
 from gridward.longterm.dataset import Dataset, DatasetSpec, Split
 from gridward.longterm.detector import Detector
 from gridward.longterm.features import Familiar, Scaler
-from gridward.longterm.scores import Evaluation, Scores, threshold_for
+from gridward.longterm.scores import Evaluation, Scores
 from gridward.longterm.training import Checkpoint, Trainer
 from gridward.pmu.phasors import Phasors
+from gridward.thresholds import threshold_for
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """How well a detector separates secure from insecure windows: equations 11 to 16 of the paper."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -52,15 +51,6 @@ class Evaluation:
     detector: Scores
     lowest_voltage: Scores
     """An alarm on the lowest PMU voltage, with its threshold set in the same way."""
-
-
-def threshold_for(secure_levels: Floats, false_alarm_rate: float) -> float:
-    """The level that a new secure window exceeds with at most that probability.
-
-    With too few windows for the rate, it is the highest of them.
-    """
-    rank = math.ceil((len(secure_levels) + 1) * (1 - false_alarm_rate))
-    return float(np.sort(secure_levels)[min(rank, len(secure_levels)) - 1])
 
 
 def _class_scores(right: Ints, wrongly_in: Ints, wrongly_out: Ints) -> Floats:

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from gridward.arrays import Singles
 from gridward.errors import InvalidInputError
-from gridward.longterm.assessment import Assessment, Obstacle, assess
+from gridward.longterm.assessment import Assessment, assess
 from gridward.longterm.dataset import MAX_WINDOW_FRAMES
+from gridward.pmu.obstacles import Obstacle
 from gridward.pmu.phasors import Phasors
 
 if TYPE_CHECKING:

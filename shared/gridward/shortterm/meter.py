@@ -3,10 +3,12 @@
 import numpy as np
 from scipy import sparse
 
-from gridward.arrays import Complexes, Ints, Singles
-from gridward.dynamics.case import NOWHERE, Case, Site
-from gridward.dynamics.waveforms import Waveforms
+from gridward.arrays import Complexes, Singles
+from gridward.dynamics import spec
+from gridward.dynamics.case import NOWHERE, Case
+from gridward.dynamics.simulator import Run
 from gridward.shortterm import channels
+from gridward.shortterm.config import FRAME_RATE_HZ
 
 
 class Meter:
@@ -32,8 +34,12 @@ class Meter:
             *channels.powers("branch", branch_ids, "to"),
         )
 
-    def read(self, waves: Waveforms, site: Site, frames: Ints) -> Singles:
-        """Frames by channels. The first frame is before the fault, and the rest after clearing."""
+    def read(self, run: Run, frames_after: int) -> Singles:
+        """Frames by channels: one before the fault, and that many after clearing."""
+        _, site, timeline, waves = run
+        assert waves
+        stride = spec.FRAME_RATE_HZ // FRAME_RATE_HZ
+        frames = np.concatenate([[0], timeline.cleared + stride * np.arange(1, frames_after + 1)])
         wiring, voltage = self._case.network.wiring, waves.voltage_pu[frames]
         start, end = voltage[:, wiring.start], voltage[:, wiring.end]
         at_start = start * (wiring.from_from * start + wiring.from_to * end).conj()

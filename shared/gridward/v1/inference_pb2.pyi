@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from gridward.v1 import array_pb2 as _array_pb2
+from gridward.v1 import event_pb2 as _event_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -63,18 +64,20 @@ class _ObstacleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Obstacle.Val
     OBSTACLE_IMPLAUSIBLE_VALUE: _Obstacle.ValueType  # 3
     """A magnitude is over 2 pu."""
     OBSTACLE_MISSING_PMU: _Obstacle.ValueType  # 4
-    """The stream lacks a bus that the promoted version reads."""
+    """A bus or channel that the model reads is absent."""
     OBSTACLE_WINDOW_FILLING: _Obstacle.ValueType  # 5
     """The stream has not yet sent a whole window."""
     OBSTACLE_STALE: _Obstacle.ValueType  # 6
     """Time did not advance, the frame repeats the one before, or a PMU is frozen."""
     OBSTACLE_GAP: _Obstacle.ValueType  # 7
-    """Frames are missing from the window."""
+    """Frames are missing."""
     OBSTACLE_OUT_OF_RANGE: _Obstacle.ValueType  # 8
-    """A voltage in the newest frame is well beyond any that the model was trained on."""
+    """A measurement is well beyond any that the model was trained on."""
+    OBSTACLE_WAITING: _Obstacle.ValueType  # 9
+    """A short-term model is unsure, and needs later frames."""
 
 class Obstacle(_Obstacle, metaclass=_ObstacleEnumTypeWrapper):
-    """Why a window cannot be assessed."""
+    """Why a window or an event cannot be assessed."""
 
 OBSTACLE_UNSPECIFIED: Obstacle.ValueType  # 0
 """There is none."""
@@ -85,16 +88,46 @@ OBSTACLE_DEAD_PMU: Obstacle.ValueType  # 2
 OBSTACLE_IMPLAUSIBLE_VALUE: Obstacle.ValueType  # 3
 """A magnitude is over 2 pu."""
 OBSTACLE_MISSING_PMU: Obstacle.ValueType  # 4
-"""The stream lacks a bus that the promoted version reads."""
+"""A bus or channel that the model reads is absent."""
 OBSTACLE_WINDOW_FILLING: Obstacle.ValueType  # 5
 """The stream has not yet sent a whole window."""
 OBSTACLE_STALE: Obstacle.ValueType  # 6
 """Time did not advance, the frame repeats the one before, or a PMU is frozen."""
 OBSTACLE_GAP: Obstacle.ValueType  # 7
-"""Frames are missing from the window."""
+"""Frames are missing."""
 OBSTACLE_OUT_OF_RANGE: Obstacle.ValueType  # 8
-"""A voltage in the newest frame is well beyond any that the model was trained on."""
+"""A measurement is well beyond any that the model was trained on."""
+OBSTACLE_WAITING: Obstacle.ValueType  # 9
+"""A short-term model is unsure, and needs later frames."""
 Global___Obstacle: _TypeAlias = Obstacle  # noqa: Y015
+
+class _RecoveryVerdict:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _RecoveryVerdictEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RecoveryVerdict.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    RECOVERY_VERDICT_UNSPECIFIED: _RecoveryVerdict.ValueType  # 0
+    """Never sent."""
+    RECOVERY_VERDICT_STABLE: _RecoveryVerdict.ValueType  # 1
+    """They will."""
+    RECOVERY_VERDICT_UNSTABLE: _RecoveryVerdict.ValueType  # 2
+    """They will not."""
+    RECOVERY_VERDICT_CANNOT_ASSESS: _RecoveryVerdict.ValueType  # 3
+    """The data does not allow a verdict."""
+
+class RecoveryVerdict(_RecoveryVerdict, metaclass=_RecoveryVerdictEnumTypeWrapper):
+    """Whether the voltages will recover."""
+
+RECOVERY_VERDICT_UNSPECIFIED: RecoveryVerdict.ValueType  # 0
+"""Never sent."""
+RECOVERY_VERDICT_STABLE: RecoveryVerdict.ValueType  # 1
+"""They will."""
+RECOVERY_VERDICT_UNSTABLE: RecoveryVerdict.ValueType  # 2
+"""They will not."""
+RECOVERY_VERDICT_CANNOT_ASSESS: RecoveryVerdict.ValueType  # 3
+"""The data does not allow a verdict."""
+Global___RecoveryVerdict: _TypeAlias = RecoveryVerdict  # noqa: Y015
 
 @_typing.final
 class Phasors(_message.Message):
@@ -395,3 +428,202 @@ class Assessment(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__residual) -> _WhichOneofReturnType__residual | None: ...
 
 Global___Assessment: _TypeAlias = Assessment  # noqa: Y015
+
+@_typing.final
+class AssessRecoveryRequest(_message.Message):
+    """The request for AssessRecovery."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    EVENT_FIELD_NUMBER: _builtins.int
+    DEADLINE_S_FIELD_NUMBER: _builtins.int
+    EXPLAIN_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """The model's name."""
+    version: _builtins.int
+    """0 for the promoted one."""
+    deadline_s: _builtins.float
+    """After clearing. The last checkpoint within it must decide. Default: the last of all."""
+    explain: _builtins.bool
+    """Asks for the features that drove the verdict."""
+    @_builtins.property
+    def event(self) -> _event_pb2.Event:
+        """What the PMUs have seen so far."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        version: _builtins.int = ...,
+        event: _event_pb2.Event | None = ...,
+        deadline_s: _builtins.float | None = ...,
+        explain: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_deadline_s", b"_deadline_s", "deadline_s", b"deadline_s", "event", b"event"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_s", b"_deadline_s", "deadline_s", b"deadline_s", "event", b"event", "explain", b"explain", "model", b"model", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__deadline_s: _TypeAlias = _typing.Literal["deadline_s"]  # noqa: Y015
+    _WhichOneofArgType__deadline_s: _TypeAlias = _typing.Literal["_deadline_s", b"_deadline_s"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__deadline_s) -> _WhichOneofReturnType__deadline_s | None: ...
+
+Global___AssessRecoveryRequest: _TypeAlias = AssessRecoveryRequest  # noqa: Y015
+
+@_typing.final
+class StreamRecoveryRequest(_message.Message):
+    """One message of a stream. The first has only a start, and the rest only a frame."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    TIME_S_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    time_s: _builtins.float
+    """Of the frame, from the clearing of the fault."""
+    @_builtins.property
+    def start(self) -> Global___AssessRecoveryRequest:
+        """Its event may have no frames yet."""
+
+    @_builtins.property
+    def values(self) -> _array_pb2.Array:
+        """The frame: one value for each of the event's channels."""
+
+    def __init__(
+        self,
+        *,
+        start: Global___AssessRecoveryRequest | None = ...,
+        time_s: _builtins.float = ...,
+        values: _array_pb2.Array | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start", "values", b"values"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["start", b"start", "time_s", b"time_s", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StreamRecoveryRequest: _TypeAlias = StreamRecoveryRequest  # noqa: Y015
+
+@_typing.final
+class RecoveryAnswer(_message.Message):
+    """A short-term verdict, and who gave it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    ASSESSMENT_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """The model's name."""
+    version: _builtins.int
+    """The version that answered."""
+    @_builtins.property
+    def assessment(self) -> Global___RecoveryAssessment:
+        """Its verdict."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        version: _builtins.int = ...,
+        assessment: Global___RecoveryAssessment | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["assessment", b"assessment"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assessment", b"assessment", "model", b"model", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecoveryAnswer: _TypeAlias = RecoveryAnswer  # noqa: Y015
+
+@_typing.final
+class RecoveryAssessment(_message.Message):
+    """The verdict on one event."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERDICT_FIELD_NUMBER: _builtins.int
+    PROBABILITY_UNSTABLE_FIELD_NUMBER: _builtins.int
+    AT_S_FIELD_NUMBER: _builtins.int
+    OBSTACLE_FIELD_NUMBER: _builtins.int
+    DETAIL_FIELD_NUMBER: _builtins.int
+    DRIVERS_FIELD_NUMBER: _builtins.int
+    DYNAMICS_ASSUMED_FIELD_NUMBER: _builtins.int
+    verdict: Global___RecoveryVerdict.ValueType
+    """Treat anything but RECOVERY_VERDICT_STABLE as not known to be stable."""
+    probability_unstable: _builtins.float
+    """Calibrated on validation events. The threshold is well under one half."""
+    at_s: _builtins.float
+    """The checkpoint that gave the probability."""
+    obstacle: Global___Obstacle.ValueType
+    """Why the event cannot be assessed, if so."""
+    detail: _builtins.str
+    """The obstacle in words, with the channels concerned."""
+    dynamics_assumed: _builtins.bool
+    """Whether the model learnt from typical dynamics, and not the grid's own."""
+    @_builtins.property
+    def drivers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Driver]:
+        """On request, the strongest first."""
+
+    def __init__(
+        self,
+        *,
+        verdict: Global___RecoveryVerdict.ValueType = ...,
+        probability_unstable: _builtins.float | None = ...,
+        at_s: _builtins.float | None = ...,
+        obstacle: Global___Obstacle.ValueType = ...,
+        detail: _builtins.str = ...,
+        drivers: _abc.Iterable[Global___Driver] | None = ...,
+        dynamics_assumed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_at_s", b"_at_s", "_probability_unstable", b"_probability_unstable", "at_s", b"at_s", "probability_unstable", b"probability_unstable"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_at_s", b"_at_s", "_probability_unstable", b"_probability_unstable", "at_s", b"at_s", "detail", b"detail", "drivers", b"drivers", "dynamics_assumed", b"dynamics_assumed", "obstacle", b"obstacle", "probability_unstable", b"probability_unstable", "verdict", b"verdict"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__at_s: _TypeAlias = _typing.Literal["at_s"]  # noqa: Y015
+    _WhichOneofArgType__at_s: _TypeAlias = _typing.Literal["_at_s", b"_at_s"]  # noqa: Y015
+    _WhichOneofReturnType__probability_unstable: _TypeAlias = _typing.Literal["probability_unstable"]  # noqa: Y015
+    _WhichOneofArgType__probability_unstable: _TypeAlias = _typing.Literal["_probability_unstable", b"_probability_unstable"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__at_s) -> _WhichOneofReturnType__at_s | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__probability_unstable) -> _WhichOneofReturnType__probability_unstable | None: ...
+
+Global___RecoveryAssessment: _TypeAlias = RecoveryAssessment  # noqa: Y015
+
+@_typing.final
+class Driver(_message.Message):
+    """A feature that moved a verdict."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FEATURE_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    CONTRIBUTION_FIELD_NUMBER: _builtins.int
+    CHANNELS_FIELD_NUMBER: _builtins.int
+    feature: _builtins.str
+    """In words."""
+    value: _builtins.float
+    """Its value in this event."""
+    contribution: _builtins.float
+    """Its Shapley value in the first layer's score. Positive is towards unstable."""
+    @_builtins.property
+    def channels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The measurements behind it, if it describes one bus. They may be estimated."""
+
+    def __init__(
+        self,
+        *,
+        feature: _builtins.str = ...,
+        value: _builtins.float = ...,
+        contribution: _builtins.float = ...,
+        channels: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "contribution", b"contribution", "feature", b"feature", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Driver: _TypeAlias = Driver  # noqa: Y015

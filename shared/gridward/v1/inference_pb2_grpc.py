@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class InferenceServiceStub:
-    """Verdicts on PMU voltages.
+    """Verdicts on PMU measurements.
     """
 
     def __init__(self, channel):
@@ -50,10 +50,20 @@ class InferenceServiceStub:
                 request_serializer=gridward_dot_v1_dot_inference__pb2.StreamAssessRequest.SerializeToString,
                 response_deserializer=gridward_dot_v1_dot_inference__pb2.Answer.FromString,
                 _registered_method=True)
+        self.AssessRecovery = channel.unary_unary(
+                '/gridward.v1.InferenceService/AssessRecovery',
+                request_serializer=gridward_dot_v1_dot_inference__pb2.AssessRecoveryRequest.SerializeToString,
+                response_deserializer=gridward_dot_v1_dot_inference__pb2.RecoveryAnswer.FromString,
+                _registered_method=True)
+        self.StreamRecovery = channel.stream_unary(
+                '/gridward.v1.InferenceService/StreamRecovery',
+                request_serializer=gridward_dot_v1_dot_inference__pb2.StreamRecoveryRequest.SerializeToString,
+                response_deserializer=gridward_dot_v1_dot_inference__pb2.RecoveryAnswer.FromString,
+                _registered_method=True)
 
 
 class InferenceServiceServicer:
-    """Verdicts on PMU voltages.
+    """Verdicts on PMU measurements.
     """
 
     def Assess(self, request, context):
@@ -77,6 +87,22 @@ class InferenceServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AssessRecovery(self, request, context):
+        """Says whether voltages will recover from a fault. If the model is unsure and the event ends
+        before the deadline, the obstacle is OBSTACLE_WAITING.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StreamRecovery(self, request_iterator, context):
+        """Takes an event and then its later frames, and answers as soon as the model is sure, the
+        deadline is reached, or the frames stop for 2 s.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_InferenceServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -95,6 +121,16 @@ def add_InferenceServiceServicer_to_server(servicer, server):
                     request_deserializer=gridward_dot_v1_dot_inference__pb2.StreamAssessRequest.FromString,
                     response_serializer=gridward_dot_v1_dot_inference__pb2.Answer.SerializeToString,
             ),
+            'AssessRecovery': grpc.unary_unary_rpc_method_handler(
+                    servicer.AssessRecovery,
+                    request_deserializer=gridward_dot_v1_dot_inference__pb2.AssessRecoveryRequest.FromString,
+                    response_serializer=gridward_dot_v1_dot_inference__pb2.RecoveryAnswer.SerializeToString,
+            ),
+            'StreamRecovery': grpc.stream_unary_rpc_method_handler(
+                    servicer.StreamRecovery,
+                    request_deserializer=gridward_dot_v1_dot_inference__pb2.StreamRecoveryRequest.FromString,
+                    response_serializer=gridward_dot_v1_dot_inference__pb2.RecoveryAnswer.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'gridward.v1.InferenceService', rpc_method_handlers)
@@ -104,7 +140,7 @@ def add_InferenceServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class InferenceService:
-    """Verdicts on PMU voltages.
+    """Verdicts on PMU measurements.
     """
 
     @staticmethod
@@ -178,6 +214,60 @@ class InferenceService:
             '/gridward.v1.InferenceService/StreamAssess',
             gridward_dot_v1_dot_inference__pb2.StreamAssessRequest.SerializeToString,
             gridward_dot_v1_dot_inference__pb2.Answer.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AssessRecovery(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.InferenceService/AssessRecovery',
+            gridward_dot_v1_dot_inference__pb2.AssessRecoveryRequest.SerializeToString,
+            gridward_dot_v1_dot_inference__pb2.RecoveryAnswer.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StreamRecovery(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/gridward.v1.InferenceService/StreamRecovery',
+            gridward_dot_v1_dot_inference__pb2.StreamRecoveryRequest.SerializeToString,
+            gridward_dot_v1_dot_inference__pb2.RecoveryAnswer.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class InferenceServiceStub:
-    """Verdicts on PMU voltages."""
+    """Verdicts on PMU measurements."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -39,10 +39,18 @@ class InferenceServiceStub:
     """Assesses many windows with one model version."""
     StreamAssess: _grpc.StreamStreamMultiCallable[_inference_pb2.StreamAssessRequest, _inference_pb2.Answer]
     """Takes a start and then frames, and answers each frame with a verdict on the window that it ends."""
+    AssessRecovery: _grpc.UnaryUnaryMultiCallable[_inference_pb2.AssessRecoveryRequest, _inference_pb2.RecoveryAnswer]
+    """Says whether voltages will recover from a fault. If the model is unsure and the event ends
+    before the deadline, the obstacle is OBSTACLE_WAITING.
+    """
+    StreamRecovery: _grpc.StreamUnaryMultiCallable[_inference_pb2.StreamRecoveryRequest, _inference_pb2.RecoveryAnswer]
+    """Takes an event and then its later frames, and answers as soon as the model is sure, the
+    deadline is reached, or the frames stop for 2 s.
+    """
 
 @_typing.type_check_only
 class InferenceServiceAsyncStub(InferenceServiceStub):
-    """Verdicts on PMU voltages."""
+    """Verdicts on PMU measurements."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Assess: _aio.UnaryUnaryMultiCallable[_inference_pb2.AssessRequest, _inference_pb2.Answer]  # type: ignore[assignment]
@@ -51,9 +59,17 @@ class InferenceServiceAsyncStub(InferenceServiceStub):
     """Assesses many windows with one model version."""
     StreamAssess: _aio.StreamStreamMultiCallable[_inference_pb2.StreamAssessRequest, _inference_pb2.Answer]  # type: ignore[assignment]
     """Takes a start and then frames, and answers each frame with a verdict on the window that it ends."""
+    AssessRecovery: _aio.UnaryUnaryMultiCallable[_inference_pb2.AssessRecoveryRequest, _inference_pb2.RecoveryAnswer]  # type: ignore[assignment]
+    """Says whether voltages will recover from a fault. If the model is unsure and the event ends
+    before the deadline, the obstacle is OBSTACLE_WAITING.
+    """
+    StreamRecovery: _aio.StreamUnaryMultiCallable[_inference_pb2.StreamRecoveryRequest, _inference_pb2.RecoveryAnswer]  # type: ignore[assignment]
+    """Takes an event and then its later frames, and answers as soon as the model is sure, the
+    deadline is reached, or the frames stop for 2 s.
+    """
 
 class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Verdicts on PMU voltages."""
+    """Verdicts on PMU measurements."""
 
     @_abc_1.abstractmethod
     def Assess(
@@ -78,5 +94,25 @@ class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_inference_pb2.Answer], _abc.AsyncIterator[_inference_pb2.Answer]]:
         """Takes a start and then frames, and answers each frame with a verdict on the window that it ends."""
+
+    @_abc_1.abstractmethod
+    def AssessRecovery(
+        self,
+        request: _inference_pb2.AssessRecoveryRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_inference_pb2.RecoveryAnswer, _abc.Awaitable[_inference_pb2.RecoveryAnswer]]:
+        """Says whether voltages will recover from a fault. If the model is unsure and the event ends
+        before the deadline, the obstacle is OBSTACLE_WAITING.
+        """
+
+    @_abc_1.abstractmethod
+    def StreamRecovery(
+        self,
+        request_iterator: _MaybeAsyncIterator[_inference_pb2.StreamRecoveryRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_inference_pb2.RecoveryAnswer, _abc.Awaitable[_inference_pb2.RecoveryAnswer]]:
+        """Takes an event and then its later frames, and answers as soon as the model is sure, the
+        deadline is reached, or the frames stop for 2 s.
+        """
 
 def add_InferenceServiceServicer_to_server(servicer: InferenceServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from gridward.v1 import faults_pb2 as _faults_pb2
 from gridward.v1 import steady_state_pb2 as _steady_state_pb2
 import builtins as _builtins
 import sys
@@ -599,3 +600,262 @@ class DownloadArtifactResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DownloadArtifactResponse: _TypeAlias = DownloadArtifactResponse  # noqa: Y015
+
+@_typing.final
+class SimulateFaultRequest(_message.Message):
+    """The request for SimulateFault."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GRID_FIELD_NUMBER: _builtins.int
+    FAULT_FIELD_NUMBER: _builtins.int
+    SIMULATION_FIELD_NUMBER: _builtins.int
+    LOAD_SCALE_FIELD_NUMBER: _builtins.int
+    TRACES_FIELD_NUMBER: _builtins.int
+    grid: _builtins.str
+    """`grids/{id}`."""
+    load_scale: _builtins.float
+    """Of every load and generator. Default 1."""
+    traces: _builtins.int
+    """How many curves of each kind to send, up to 1,000. Default 12."""
+    @_builtins.property
+    def fault(self) -> _faults_pb2.Fault:
+        """What happens."""
+
+    @_builtins.property
+    def simulation(self) -> _faults_pb2.Simulation:
+        """How it is run and judged."""
+
+    def __init__(
+        self,
+        *,
+        grid: _builtins.str = ...,
+        fault: _faults_pb2.Fault | None = ...,
+        simulation: _faults_pb2.Simulation | None = ...,
+        load_scale: _builtins.float | None = ...,
+        traces: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_load_scale", b"_load_scale", "_traces", b"_traces", "fault", b"fault", "load_scale", b"load_scale", "simulation", b"simulation", "traces", b"traces"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_load_scale", b"_load_scale", "_traces", b"_traces", "fault", b"fault", "grid", b"grid", "load_scale", b"load_scale", "simulation", b"simulation", "traces", b"traces"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__load_scale: _TypeAlias = _typing.Literal["load_scale"]  # noqa: Y015
+    _WhichOneofArgType__load_scale: _TypeAlias = _typing.Literal["_load_scale", b"_load_scale"]  # noqa: Y015
+    _WhichOneofReturnType__traces: _TypeAlias = _typing.Literal["traces"]  # noqa: Y015
+    _WhichOneofArgType__traces: _TypeAlias = _typing.Literal["_traces", b"_traces"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__load_scale) -> _WhichOneofReturnType__load_scale | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__traces) -> _WhichOneofReturnType__traces | None: ...
+
+Global___SimulateFaultRequest: _TypeAlias = SimulateFaultRequest  # noqa: Y015
+
+@_typing.final
+class ScreenFaultsRequest(_message.Message):
+    """The request for ScreenFaults."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GRID_FIELD_NUMBER: _builtins.int
+    SPEC_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    grid: _builtins.str
+    """`grids/{id}`."""
+    request_id: _builtins.str
+    """Up to 128 characters. Repeating a request with the same id returns the first operation."""
+    @_builtins.property
+    def spec(self) -> _faults_pb2.ScreeningSpec:
+        """The settings."""
+
+    def __init__(
+        self,
+        *,
+        grid: _builtins.str = ...,
+        spec: _faults_pb2.ScreeningSpec | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grid", b"grid", "request_id", b"request_id", "spec", b"spec"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScreenFaultsRequest: _TypeAlias = ScreenFaultsRequest  # noqa: Y015
+
+@_typing.final
+class FaultDataset(_message.Message):
+    """A finished dataset of faults."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    GRID_FIELD_NUMBER: _builtins.int
+    SPEC_FIELD_NUMBER: _builtins.int
+    ARTIFACT_ID_FIELD_NUMBER: _builtins.int
+    STABLE_COUNT_FIELD_NUMBER: _builtins.int
+    UNSTABLE_COUNT_FIELD_NUMBER: _builtins.int
+    FAILED_COUNT_FIELD_NUMBER: _builtins.int
+    AUDIT_FIELD_NUMBER: _builtins.int
+    DYNAMICS_ASSUMED_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """`fault_datasets/{id}`, with the id of the operation that made it."""
+    grid: _builtins.str
+    """`grids/{id}`."""
+    artifact_id: _builtins.str
+    """The stored file."""
+    stable_count: _builtins.int
+    """Events whose voltages recover."""
+    unstable_count: _builtins.int
+    """Events whose voltages do not."""
+    failed_count: _builtins.int
+    """Runs that broke down. They have no event and no label."""
+    dynamics_assumed: _builtins.bool
+    """Whether the dynamics are typical values, and not the grid's own."""
+    @_builtins.property
+    def spec(self) -> _faults_pb2.FaultDatasetSpec:
+        """The settings, with every default filled in."""
+
+    @_builtins.property
+    def audit(self) -> _faults_pb2.Audit:
+        """Empty unless the settings ask for one."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What a reader must know, at the heaviest load."""
+
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was finished."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        grid: _builtins.str = ...,
+        spec: _faults_pb2.FaultDatasetSpec | None = ...,
+        artifact_id: _builtins.str = ...,
+        stable_count: _builtins.int = ...,
+        unstable_count: _builtins.int = ...,
+        failed_count: _builtins.int = ...,
+        audit: _faults_pb2.Audit | None = ...,
+        dynamics_assumed: _builtins.bool = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "create_time", b"create_time", "spec", b"spec"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_id", b"artifact_id", "audit", b"audit", "create_time", b"create_time", "dynamics_assumed", b"dynamics_assumed", "failed_count", b"failed_count", "grid", b"grid", "name", b"name", "notes", b"notes", "spec", b"spec", "stable_count", b"stable_count", "unstable_count", b"unstable_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FaultDataset: _TypeAlias = FaultDataset  # noqa: Y015
+
+@_typing.final
+class CreateFaultDatasetRequest(_message.Message):
+    """The request for CreateFaultDataset."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GRID_FIELD_NUMBER: _builtins.int
+    SPEC_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    grid: _builtins.str
+    """`grids/{id}`."""
+    request_id: _builtins.str
+    """Up to 128 characters. Repeating a request with the same id returns the first operation."""
+    @_builtins.property
+    def spec(self) -> _faults_pb2.FaultDatasetSpec:
+        """The settings."""
+
+    def __init__(
+        self,
+        *,
+        grid: _builtins.str = ...,
+        spec: _faults_pb2.FaultDatasetSpec | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grid", b"grid", "request_id", b"request_id", "spec", b"spec"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateFaultDatasetRequest: _TypeAlias = CreateFaultDatasetRequest  # noqa: Y015
+
+@_typing.final
+class GetFaultDatasetRequest(_message.Message):
+    """The request for GetFaultDataset."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """`fault_datasets/{id}`."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetFaultDatasetRequest: _TypeAlias = GetFaultDatasetRequest  # noqa: Y015
+
+@_typing.final
+class ListFaultDatasetsRequest(_message.Message):
+    """The request for ListFaultDatasets."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    """At most this many are returned: 100 if 0, and never over 1,000."""
+    page_token: _builtins.str
+    """The `next_page_token` of the page before."""
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListFaultDatasetsRequest: _TypeAlias = ListFaultDatasetsRequest  # noqa: Y015
+
+@_typing.final
+class ListFaultDatasetsResponse(_message.Message):
+    """The response of ListFaultDatasets."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FAULT_DATASETS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def fault_datasets(self) -> _containers.RepeatedCompositeFieldContainer[Global___FaultDataset]:
+        """One page, newest first."""
+
+    def __init__(
+        self,
+        *,
+        fault_datasets: _abc.Iterable[Global___FaultDataset] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fault_datasets", b"fault_datasets", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListFaultDatasetsResponse: _TypeAlias = ListFaultDatasetsResponse  # noqa: Y015

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
+from gridward.v1 import faults_pb2 as gridward_dot_v1_dot_faults__pb2
 from gridward.v1 import simulation_pb2 as gridward_dot_v1_dot_simulation__pb2
 from gridward.v1 import steady_state_pb2 as gridward_dot_v1_dot_steady__state__pb2
 
@@ -87,6 +88,31 @@ class SimulationServiceStub:
                 request_serializer=gridward_dot_v1_dot_simulation__pb2.DownloadArtifactRequest.SerializeToString,
                 response_deserializer=gridward_dot_v1_dot_simulation__pb2.DownloadArtifactResponse.FromString,
                 _registered_method=True)
+        self.SimulateFault = channel.unary_unary(
+                '/gridward.v1.SimulationService/SimulateFault',
+                request_serializer=gridward_dot_v1_dot_simulation__pb2.SimulateFaultRequest.SerializeToString,
+                response_deserializer=gridward_dot_v1_dot_faults__pb2.FaultResult.FromString,
+                _registered_method=True)
+        self.ScreenFaults = channel.unary_unary(
+                '/gridward.v1.SimulationService/ScreenFaults',
+                request_serializer=gridward_dot_v1_dot_simulation__pb2.ScreenFaultsRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.CreateFaultDataset = channel.unary_unary(
+                '/gridward.v1.SimulationService/CreateFaultDataset',
+                request_serializer=gridward_dot_v1_dot_simulation__pb2.CreateFaultDatasetRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.GetFaultDataset = channel.unary_unary(
+                '/gridward.v1.SimulationService/GetFaultDataset',
+                request_serializer=gridward_dot_v1_dot_simulation__pb2.GetFaultDatasetRequest.SerializeToString,
+                response_deserializer=gridward_dot_v1_dot_simulation__pb2.FaultDataset.FromString,
+                _registered_method=True)
+        self.ListFaultDatasets = channel.unary_unary(
+                '/gridward.v1.SimulationService/ListFaultDatasets',
+                request_serializer=gridward_dot_v1_dot_simulation__pb2.ListFaultDatasetsRequest.SerializeToString,
+                response_deserializer=gridward_dot_v1_dot_simulation__pb2.ListFaultDatasetsResponse.FromString,
+                _registered_method=True)
 
 
 class SimulationServiceServicer:
@@ -163,6 +189,41 @@ class SimulationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SimulateFault(self, request, context):
+        """Simulates one fault.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ScreenFaults(self, request, context):
+        """Simulates every fault at one operating point, and ranks them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateFaultDataset(self, request, context):
+        """Simulates and labels many faults, for the short-term study.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetFaultDataset(self, request, context):
+        """Describes a dataset of faults.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListFaultDatasets(self, request, context):
+        """Lists the datasets of faults.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SimulationServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -215,6 +276,31 @@ def add_SimulationServiceServicer_to_server(servicer, server):
                     servicer.DownloadArtifact,
                     request_deserializer=gridward_dot_v1_dot_simulation__pb2.DownloadArtifactRequest.FromString,
                     response_serializer=gridward_dot_v1_dot_simulation__pb2.DownloadArtifactResponse.SerializeToString,
+            ),
+            'SimulateFault': grpc.unary_unary_rpc_method_handler(
+                    servicer.SimulateFault,
+                    request_deserializer=gridward_dot_v1_dot_simulation__pb2.SimulateFaultRequest.FromString,
+                    response_serializer=gridward_dot_v1_dot_faults__pb2.FaultResult.SerializeToString,
+            ),
+            'ScreenFaults': grpc.unary_unary_rpc_method_handler(
+                    servicer.ScreenFaults,
+                    request_deserializer=gridward_dot_v1_dot_simulation__pb2.ScreenFaultsRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'CreateFaultDataset': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateFaultDataset,
+                    request_deserializer=gridward_dot_v1_dot_simulation__pb2.CreateFaultDatasetRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'GetFaultDataset': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetFaultDataset,
+                    request_deserializer=gridward_dot_v1_dot_simulation__pb2.GetFaultDatasetRequest.FromString,
+                    response_serializer=gridward_dot_v1_dot_simulation__pb2.FaultDataset.SerializeToString,
+            ),
+            'ListFaultDatasets': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFaultDatasets,
+                    request_deserializer=gridward_dot_v1_dot_simulation__pb2.ListFaultDatasetsRequest.FromString,
+                    response_serializer=gridward_dot_v1_dot_simulation__pb2.ListFaultDatasetsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -488,6 +574,141 @@ class SimulationService:
             '/gridward.v1.SimulationService/DownloadArtifact',
             gridward_dot_v1_dot_simulation__pb2.DownloadArtifactRequest.SerializeToString,
             gridward_dot_v1_dot_simulation__pb2.DownloadArtifactResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SimulateFault(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.SimulationService/SimulateFault',
+            gridward_dot_v1_dot_simulation__pb2.SimulateFaultRequest.SerializeToString,
+            gridward_dot_v1_dot_faults__pb2.FaultResult.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ScreenFaults(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.SimulationService/ScreenFaults',
+            gridward_dot_v1_dot_simulation__pb2.ScreenFaultsRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateFaultDataset(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.SimulationService/CreateFaultDataset',
+            gridward_dot_v1_dot_simulation__pb2.CreateFaultDatasetRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetFaultDataset(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.SimulationService/GetFaultDataset',
+            gridward_dot_v1_dot_simulation__pb2.GetFaultDatasetRequest.SerializeToString,
+            gridward_dot_v1_dot_simulation__pb2.FaultDataset.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListFaultDatasets(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.SimulationService/ListFaultDatasets',
+            gridward_dot_v1_dot_simulation__pb2.ListFaultDatasetsRequest.SerializeToString,
+            gridward_dot_v1_dot_simulation__pb2.ListFaultDatasetsResponse.FromString,
             options,
             channel_credentials,
             insecure,

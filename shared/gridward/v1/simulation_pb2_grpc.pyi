@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from google.longrunning import operations_pb2 as _operations_pb2
+from gridward.v1 import faults_pb2 as _faults_pb2
 from gridward.v1 import simulation_pb2 as _simulation_pb2
 from gridward.v1 import steady_state_pb2 as _steady_state_pb2
 from grpc import aio as _aio
@@ -55,6 +56,16 @@ class SimulationServiceStub:
     """Lists the datasets."""
     DownloadArtifact: _grpc.UnaryStreamMultiCallable[_simulation_pb2.DownloadArtifactRequest, _simulation_pb2.DownloadArtifactResponse]
     """Sends the file of a grid, dataset or model, in chunks."""
+    SimulateFault: _grpc.UnaryUnaryMultiCallable[_simulation_pb2.SimulateFaultRequest, _faults_pb2.FaultResult]
+    """Simulates one fault."""
+    ScreenFaults: _grpc.UnaryUnaryMultiCallable[_simulation_pb2.ScreenFaultsRequest, _operations_pb2.Operation]
+    """Simulates every fault at one operating point, and ranks them."""
+    CreateFaultDataset: _grpc.UnaryUnaryMultiCallable[_simulation_pb2.CreateFaultDatasetRequest, _operations_pb2.Operation]
+    """Simulates and labels many faults, for the short-term study."""
+    GetFaultDataset: _grpc.UnaryUnaryMultiCallable[_simulation_pb2.GetFaultDatasetRequest, _simulation_pb2.FaultDataset]
+    """Describes a dataset of faults."""
+    ListFaultDatasets: _grpc.UnaryUnaryMultiCallable[_simulation_pb2.ListFaultDatasetsRequest, _simulation_pb2.ListFaultDatasetsResponse]
+    """Lists the datasets of faults."""
 
 @_typing.type_check_only
 class SimulationServiceAsyncStub(SimulationServiceStub):
@@ -81,6 +92,16 @@ class SimulationServiceAsyncStub(SimulationServiceStub):
     """Lists the datasets."""
     DownloadArtifact: _aio.UnaryStreamMultiCallable[_simulation_pb2.DownloadArtifactRequest, _simulation_pb2.DownloadArtifactResponse]  # type: ignore[assignment]
     """Sends the file of a grid, dataset or model, in chunks."""
+    SimulateFault: _aio.UnaryUnaryMultiCallable[_simulation_pb2.SimulateFaultRequest, _faults_pb2.FaultResult]  # type: ignore[assignment]
+    """Simulates one fault."""
+    ScreenFaults: _aio.UnaryUnaryMultiCallable[_simulation_pb2.ScreenFaultsRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Simulates every fault at one operating point, and ranks them."""
+    CreateFaultDataset: _aio.UnaryUnaryMultiCallable[_simulation_pb2.CreateFaultDatasetRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Simulates and labels many faults, for the short-term study."""
+    GetFaultDataset: _aio.UnaryUnaryMultiCallable[_simulation_pb2.GetFaultDatasetRequest, _simulation_pb2.FaultDataset]  # type: ignore[assignment]
+    """Describes a dataset of faults."""
+    ListFaultDatasets: _aio.UnaryUnaryMultiCallable[_simulation_pb2.ListFaultDatasetsRequest, _simulation_pb2.ListFaultDatasetsResponse]  # type: ignore[assignment]
+    """Lists the datasets of faults."""
 
 class SimulationServiceServicer(metaclass=_abc_1.ABCMeta):
     """Grids, steady-state analyses and datasets."""
@@ -164,5 +185,45 @@ class SimulationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_simulation_pb2.DownloadArtifactResponse], _abc.AsyncIterator[_simulation_pb2.DownloadArtifactResponse]]:
         """Sends the file of a grid, dataset or model, in chunks."""
+
+    @_abc_1.abstractmethod
+    def SimulateFault(
+        self,
+        request: _simulation_pb2.SimulateFaultRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_faults_pb2.FaultResult, _abc.Awaitable[_faults_pb2.FaultResult]]:
+        """Simulates one fault."""
+
+    @_abc_1.abstractmethod
+    def ScreenFaults(
+        self,
+        request: _simulation_pb2.ScreenFaultsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Simulates every fault at one operating point, and ranks them."""
+
+    @_abc_1.abstractmethod
+    def CreateFaultDataset(
+        self,
+        request: _simulation_pb2.CreateFaultDatasetRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Simulates and labels many faults, for the short-term study."""
+
+    @_abc_1.abstractmethod
+    def GetFaultDataset(
+        self,
+        request: _simulation_pb2.GetFaultDatasetRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_simulation_pb2.FaultDataset, _abc.Awaitable[_simulation_pb2.FaultDataset]]:
+        """Describes a dataset of faults."""
+
+    @_abc_1.abstractmethod
+    def ListFaultDatasets(
+        self,
+        request: _simulation_pb2.ListFaultDatasetsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_simulation_pb2.ListFaultDatasetsResponse, _abc.Awaitable[_simulation_pb2.ListFaultDatasetsResponse]]:
+        """Lists the datasets of faults."""
 
 def add_SimulationServiceServicer_to_server(servicer: SimulationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -24,9 +24,11 @@ _sym_db = _symbol_database.Default()
 
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from gridward.v1 import event_pb2 as gridward_dot_v1_dot_event__pb2
+from gridward.v1 import recovery_training_pb2 as gridward_dot_v1_dot_recovery__training__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agridward/v1/training.proto\x12\x0bgridward.v1\x1a#google/longrunning/operations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd8\x03\n\x0eTrainingConfig\x12\x18\n\x0blstm_layers\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x18\n\x0bhidden_size\x18\x02 \x01(\x05H\x01\x88\x01\x01\x12\x15\n\rencoder_units\x18\x03 \x03(\x05\x12\x15\n\rdecoder_units\x18\x04 \x03(\x05\x12\x17\n\nneighbours\x18\x05 \x01(\x05H\x02\x88\x01\x01\x12\x18\n\x0btemperature\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x17\n\nbatch_size\x18\x07 \x01(\x05H\x04\x88\x01\x01\x12\x1a\n\rlearning_rate\x18\x08 \x01(\x01H\x05\x88\x01\x01\x12\x13\n\x06\x65pochs\x18\t \x01(\x05H\x06\x88\x01\x01\x12\x1a\n\rtuning_epochs\x18\n \x01(\x05H\x07\x88\x01\x01\x12\x1d\n\x10\x66\x61lse_alarm_rate\x18\x0b \x01(\x01H\x08\x88\x01\x01\x12\x11\n\x04seed\x18\x0c \x01(\x03H\t\x88\x01\x01\x42\x0e\n\x0c_lstm_layersB\x0e\n\x0c_hidden_sizeB\r\n\x0b_neighboursB\x0e\n\x0c_temperatureB\r\n\x0b_batch_sizeB\x10\n\x0e_learning_rateB\t\n\x07_epochsB\x10\n\x0e_tuning_epochsB\x13\n\x11_false_alarm_rateB\x07\n\x05_seed\"\x98\x01\n\x11TrainModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07\x64\x61taset\x18\x02 \x01(\t\x12\x0e\n\x06preset\x18\x03 \x01(\t\x12.\n\toverrides\x18\x04 \x01(\x0b\x32\x1b.gridward.v1.TrainingConfig\x12\x0f\n\x07promote\x18\x05 \x01(\x08\x12\x12\n\nrequest_id\x18\x06 \x01(\t\"\x7f\n\x06Scores\x12\n\n\x02\x66\x31\x18\x01 \x01(\x01\x12\x11\n\tprecision\x18\x02 \x01(\x01\x12\x0e\n\x06recall\x18\x03 \x01(\x01\x12\x11\n\tmiss_rate\x18\x04 \x01(\x01\x12\x18\n\x10\x66\x61lse_alarm_rate\x18\x05 \x01(\x01\x12\x19\n\x11\x62\x65st_threshold_f1\x18\x06 \x01(\x01\"\x8b\x01\n\nEvaluation\x12\x0f\n\x07windows\x18\x01 \x01(\x05\x12\x18\n\x10insecure_windows\x18\x02 \x01(\x05\x12%\n\x08\x64\x65tector\x18\x03 \x01(\x0b\x32\x13.gridward.v1.Scores\x12+\n\x0elowest_voltage\x18\x04 \x01(\x0b\x32\x13.gridward.v1.Scores\"\xfc\x02\n\x0cModelVersion\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x10\n\x08promoted\x18\x03 \x01(\x08\x12\x11\n\tpmu_buses\x18\x04 \x03(\x03\x12\x15\n\rwindow_frames\x18\x05 \x01(\x05\x12\x11\n\tthreshold\x18\x06 \x01(\x01\x12+\n\nevaluation\x18\x07 \x01(\x0b\x32\x17.gridward.v1.Evaluation\x12+\n\x06\x63onfig\x18\x08 \x01(\x0b\x32\x1b.gridward.v1.TrainingConfig\x12\x0f\n\x07\x64\x61taset\x18\t \x01(\t\x12\x0c\n\x04grid\x18\n \x01(\t\x12\x11\n\toperation\x18\x0b \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x0c \x01(\t\x12\x13\n\x0b\x61rtifact_id\x18\r \x01(\t\x12/\n\x0b\x63reate_time\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x1b\n\x13\x64\x61taset_artifact_id\x18\x0f \x01(\t\"8\n\x16GetModelVersionRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\"P\n\x18ListModelVersionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\"g\n\x19ListModelVersionsResponse\x12\x31\n\x0emodel_versions\x18\x01 \x03(\x0b\x32\x19.gridward.v1.ModelVersion\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"I\n\x13PromoteModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"9\n\x14RollbackModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x18\n\x16WatchPromotionsRequest\"F\n\x17WatchPromotionsResponse\x12+\n\x08promoted\x18\x01 \x03(\x0b\x32\x19.gridward.v1.ModelVersion2\xb1\x04\n\x0fTrainingService\x12k\n\nTrainModel\x12\x1e.gridward.v1.TrainModelRequest\x1a\x1d.google.longrunning.Operation\"\x1e\xca\x41\x1b\n\x0cModelVersion\x12\x0bJobMetadata\x12Q\n\x0fGetModelVersion\x12#.gridward.v1.GetModelVersionRequest\x1a\x19.gridward.v1.ModelVersion\x12\x62\n\x11ListModelVersions\x12%.gridward.v1.ListModelVersionsRequest\x1a&.gridward.v1.ListModelVersionsResponse\x12K\n\x0cPromoteModel\x12 .gridward.v1.PromoteModelRequest\x1a\x19.gridward.v1.ModelVersion\x12M\n\rRollbackModel\x12!.gridward.v1.RollbackModelRequest\x1a\x19.gridward.v1.ModelVersion\x12^\n\x0fWatchPromotions\x12#.gridward.v1.WatchPromotionsRequest\x1a$.gridward.v1.WatchPromotionsResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agridward/v1/training.proto\x12\x0bgridward.v1\x1a#google/longrunning/operations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17gridward/v1/event.proto\x1a#gridward/v1/recovery_training.proto\"\xd8\x03\n\x0eTrainingConfig\x12\x18\n\x0blstm_layers\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x18\n\x0bhidden_size\x18\x02 \x01(\x05H\x01\x88\x01\x01\x12\x15\n\rencoder_units\x18\x03 \x03(\x05\x12\x15\n\rdecoder_units\x18\x04 \x03(\x05\x12\x17\n\nneighbours\x18\x05 \x01(\x05H\x02\x88\x01\x01\x12\x18\n\x0btemperature\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x17\n\nbatch_size\x18\x07 \x01(\x05H\x04\x88\x01\x01\x12\x1a\n\rlearning_rate\x18\x08 \x01(\x01H\x05\x88\x01\x01\x12\x13\n\x06\x65pochs\x18\t \x01(\x05H\x06\x88\x01\x01\x12\x1a\n\rtuning_epochs\x18\n \x01(\x05H\x07\x88\x01\x01\x12\x1d\n\x10\x66\x61lse_alarm_rate\x18\x0b \x01(\x01H\x08\x88\x01\x01\x12\x11\n\x04seed\x18\x0c \x01(\x03H\t\x88\x01\x01\x42\x0e\n\x0c_lstm_layersB\x0e\n\x0c_hidden_sizeB\r\n\x0b_neighboursB\x0e\n\x0c_temperatureB\r\n\x0b_batch_sizeB\x10\n\x0e_learning_rateB\t\n\x07_epochsB\x10\n\x0e_tuning_epochsB\x13\n\x11_false_alarm_rateB\x07\n\x05_seed\"\x98\x01\n\x11TrainModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07\x64\x61taset\x18\x02 \x01(\t\x12\x0e\n\x06preset\x18\x03 \x01(\t\x12.\n\toverrides\x18\x04 \x01(\x0b\x32\x1b.gridward.v1.TrainingConfig\x12\x0f\n\x07promote\x18\x05 \x01(\x08\x12\x12\n\nrequest_id\x18\x06 \x01(\t\"\x7f\n\x06Scores\x12\n\n\x02\x66\x31\x18\x01 \x01(\x01\x12\x11\n\tprecision\x18\x02 \x01(\x01\x12\x0e\n\x06recall\x18\x03 \x01(\x01\x12\x11\n\tmiss_rate\x18\x04 \x01(\x01\x12\x18\n\x10\x66\x61lse_alarm_rate\x18\x05 \x01(\x01\x12\x19\n\x11\x62\x65st_threshold_f1\x18\x06 \x01(\x01\"\x8b\x01\n\nEvaluation\x12\x0f\n\x07windows\x18\x01 \x01(\x05\x12\x18\n\x10insecure_windows\x18\x02 \x01(\x05\x12%\n\x08\x64\x65tector\x18\x03 \x01(\x0b\x32\x13.gridward.v1.Scores\x12+\n\x0elowest_voltage\x18\x04 \x01(\x0b\x32\x13.gridward.v1.Scores\"\xac\x03\n\x0cModelVersion\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x10\n\x08promoted\x18\x03 \x01(\x08\x12\x11\n\tpmu_buses\x18\x04 \x03(\x03\x12\x15\n\rwindow_frames\x18\x05 \x01(\x05\x12\x11\n\tthreshold\x18\x06 \x01(\x01\x12+\n\nevaluation\x18\x07 \x01(\x0b\x32\x17.gridward.v1.Evaluation\x12+\n\x06\x63onfig\x18\x08 \x01(\x0b\x32\x1b.gridward.v1.TrainingConfig\x12\x0f\n\x07\x64\x61taset\x18\t \x01(\t\x12\x0c\n\x04grid\x18\n \x01(\t\x12\x11\n\toperation\x18\x0b \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x0c \x01(\t\x12\x13\n\x0b\x61rtifact_id\x18\r \x01(\t\x12/\n\x0b\x63reate_time\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x1b\n\x13\x64\x61taset_artifact_id\x18\x0f \x01(\t\x12.\n\x08recovery\x18\x10 \x01(\x0b\x32\x1c.gridward.v1.RecoveryDetails\"8\n\x16GetModelVersionRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\"P\n\x18ListModelVersionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\"g\n\x19ListModelVersionsResponse\x12\x31\n\x0emodel_versions\x18\x01 \x03(\x0b\x32\x19.gridward.v1.ModelVersion\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"I\n\x13PromoteModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"9\n\x14RollbackModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x18\n\x16WatchPromotionsRequest\"F\n\x17WatchPromotionsResponse\x12+\n\x08promoted\x18\x01 \x03(\x0b\x32\x19.gridward.v1.ModelVersion\"\xa0\x01\n\x19TrainRecoveryModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07\x64\x61taset\x18\x02 \x01(\t\x12\x0e\n\x06preset\x18\x03 \x01(\t\x12.\n\toverrides\x18\x04 \x01(\x0b\x32\x1b.gridward.v1.RecoveryConfig\x12\x0f\n\x07promote\x18\x05 \x01(\x08\x12\x12\n\nrequest_id\x18\x06 \x01(\t\"|\n\x1aUpdateRecoveryModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12*\n\x06\x65vents\x18\x02 \x03(\x0b\x32\x1a.gridward.v1.LabelledEvent\x12\x0f\n\x07\x64\x61taset\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"o\n\x1d\x43ompareRecoveryMethodsRequest\x12\x0f\n\x07\x64\x61taset\x18\x01 \x01(\t\x12)\n\x04spec\x18\x02 \x01(\x0b\x32\x1b.gridward.v1.ComparisonSpec\x12\x12\n\nrequest_id\x18\x03 \x01(\t2\xb6\x07\n\x0fTrainingService\x12k\n\nTrainModel\x12\x1e.gridward.v1.TrainModelRequest\x1a\x1d.google.longrunning.Operation\"\x1e\xca\x41\x1b\n\x0cModelVersion\x12\x0bJobMetadata\x12Q\n\x0fGetModelVersion\x12#.gridward.v1.GetModelVersionRequest\x1a\x19.gridward.v1.ModelVersion\x12\x62\n\x11ListModelVersions\x12%.gridward.v1.ListModelVersionsRequest\x1a&.gridward.v1.ListModelVersionsResponse\x12K\n\x0cPromoteModel\x12 .gridward.v1.PromoteModelRequest\x1a\x19.gridward.v1.ModelVersion\x12M\n\rRollbackModel\x12!.gridward.v1.RollbackModelRequest\x1a\x19.gridward.v1.ModelVersion\x12^\n\x0fWatchPromotions\x12#.gridward.v1.WatchPromotionsRequest\x1a$.gridward.v1.WatchPromotionsResponse0\x01\x12{\n\x12TrainRecoveryModel\x12&.gridward.v1.TrainRecoveryModelRequest\x1a\x1d.google.longrunning.Operation\"\x1e\xca\x41\x1b\n\x0cModelVersion\x12\x0bJobMetadata\x12}\n\x13UpdateRecoveryModel\x12\'.gridward.v1.UpdateRecoveryModelRequest\x1a\x1d.google.longrunning.Operation\"\x1e\xca\x41\x1b\n\x0cModelVersion\x12\x0bJobMetadata\x12\x86\x01\n\x16\x43ompareRecoveryMethods\x12*.gridward.v1.CompareRecoveryMethodsRequest\x1a\x1d.google.longrunning.Operation\"!\xca\x41\x1e\n\x0f\x43omparisonTable\x12\x0bJobMetadatab\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,30 +37,42 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_TRAININGSERVICE'].methods_by_name['TrainModel']._loaded_options = None
   _globals['_TRAININGSERVICE'].methods_by_name['TrainModel']._serialized_options = b'\312A\033\n\014ModelVersion\022\013JobMetadata'
-  _globals['_TRAININGCONFIG']._serialized_start=114
-  _globals['_TRAININGCONFIG']._serialized_end=586
-  _globals['_TRAINMODELREQUEST']._serialized_start=589
-  _globals['_TRAINMODELREQUEST']._serialized_end=741
-  _globals['_SCORES']._serialized_start=743
-  _globals['_SCORES']._serialized_end=870
-  _globals['_EVALUATION']._serialized_start=873
-  _globals['_EVALUATION']._serialized_end=1012
-  _globals['_MODELVERSION']._serialized_start=1015
-  _globals['_MODELVERSION']._serialized_end=1395
-  _globals['_GETMODELVERSIONREQUEST']._serialized_start=1397
-  _globals['_GETMODELVERSIONREQUEST']._serialized_end=1453
-  _globals['_LISTMODELVERSIONSREQUEST']._serialized_start=1455
-  _globals['_LISTMODELVERSIONSREQUEST']._serialized_end=1535
-  _globals['_LISTMODELVERSIONSRESPONSE']._serialized_start=1537
-  _globals['_LISTMODELVERSIONSRESPONSE']._serialized_end=1640
-  _globals['_PROMOTEMODELREQUEST']._serialized_start=1642
-  _globals['_PROMOTEMODELREQUEST']._serialized_end=1715
-  _globals['_ROLLBACKMODELREQUEST']._serialized_start=1717
-  _globals['_ROLLBACKMODELREQUEST']._serialized_end=1774
-  _globals['_WATCHPROMOTIONSREQUEST']._serialized_start=1776
-  _globals['_WATCHPROMOTIONSREQUEST']._serialized_end=1800
-  _globals['_WATCHPROMOTIONSRESPONSE']._serialized_start=1802
-  _globals['_WATCHPROMOTIONSRESPONSE']._serialized_end=1872
-  _globals['_TRAININGSERVICE']._serialized_start=1875
-  _globals['_TRAININGSERVICE']._serialized_end=2436
+  _globals['_TRAININGSERVICE'].methods_by_name['TrainRecoveryModel']._loaded_options = None
+  _globals['_TRAININGSERVICE'].methods_by_name['TrainRecoveryModel']._serialized_options = b'\312A\033\n\014ModelVersion\022\013JobMetadata'
+  _globals['_TRAININGSERVICE'].methods_by_name['UpdateRecoveryModel']._loaded_options = None
+  _globals['_TRAININGSERVICE'].methods_by_name['UpdateRecoveryModel']._serialized_options = b'\312A\033\n\014ModelVersion\022\013JobMetadata'
+  _globals['_TRAININGSERVICE'].methods_by_name['CompareRecoveryMethods']._loaded_options = None
+  _globals['_TRAININGSERVICE'].methods_by_name['CompareRecoveryMethods']._serialized_options = b'\312A\036\n\017ComparisonTable\022\013JobMetadata'
+  _globals['_TRAININGCONFIG']._serialized_start=176
+  _globals['_TRAININGCONFIG']._serialized_end=648
+  _globals['_TRAINMODELREQUEST']._serialized_start=651
+  _globals['_TRAINMODELREQUEST']._serialized_end=803
+  _globals['_SCORES']._serialized_start=805
+  _globals['_SCORES']._serialized_end=932
+  _globals['_EVALUATION']._serialized_start=935
+  _globals['_EVALUATION']._serialized_end=1074
+  _globals['_MODELVERSION']._serialized_start=1077
+  _globals['_MODELVERSION']._serialized_end=1505
+  _globals['_GETMODELVERSIONREQUEST']._serialized_start=1507
+  _globals['_GETMODELVERSIONREQUEST']._serialized_end=1563
+  _globals['_LISTMODELVERSIONSREQUEST']._serialized_start=1565
+  _globals['_LISTMODELVERSIONSREQUEST']._serialized_end=1645
+  _globals['_LISTMODELVERSIONSRESPONSE']._serialized_start=1647
+  _globals['_LISTMODELVERSIONSRESPONSE']._serialized_end=1750
+  _globals['_PROMOTEMODELREQUEST']._serialized_start=1752
+  _globals['_PROMOTEMODELREQUEST']._serialized_end=1825
+  _globals['_ROLLBACKMODELREQUEST']._serialized_start=1827
+  _globals['_ROLLBACKMODELREQUEST']._serialized_end=1884
+  _globals['_WATCHPROMOTIONSREQUEST']._serialized_start=1886
+  _globals['_WATCHPROMOTIONSREQUEST']._serialized_end=1910
+  _globals['_WATCHPROMOTIONSRESPONSE']._serialized_start=1912
+  _globals['_WATCHPROMOTIONSRESPONSE']._serialized_end=1982
+  _globals['_TRAINRECOVERYMODELREQUEST']._serialized_start=1985
+  _globals['_TRAINRECOVERYMODELREQUEST']._serialized_end=2145
+  _globals['_UPDATERECOVERYMODELREQUEST']._serialized_start=2147
+  _globals['_UPDATERECOVERYMODELREQUEST']._serialized_end=2271
+  _globals['_COMPARERECOVERYMETHODSREQUEST']._serialized_start=2273
+  _globals['_COMPARERECOVERYMETHODSREQUEST']._serialized_end=2384
+  _globals['_TRAININGSERVICE']._serialized_start=2387
+  _globals['_TRAININGSERVICE']._serialized_end=3337
 # @@protoc_insertion_point(module_scope)

@@ -8,6 +8,8 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from gridward.v1 import event_pb2 as _event_pb2
+from gridward.v1 import recovery_training_pb2 as _recovery_training_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -273,6 +275,7 @@ class ModelVersion(_message.Message):
     ARTIFACT_ID_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     DATASET_ARTIFACT_ID_FIELD_NUMBER: _builtins.int
+    RECOVERY_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name."""
     version: _builtins.int
@@ -311,6 +314,10 @@ class ModelVersion(_message.Message):
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was registered."""
 
+    @_builtins.property
+    def recovery(self) -> _recovery_training_pb2.RecoveryDetails:
+        """Set for a short-term model, which leaves fields 4 to 8 empty."""
+
     def __init__(
         self,
         *,
@@ -329,10 +336,11 @@ class ModelVersion(_message.Message):
         artifact_id: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         dataset_artifact_id: _builtins.str = ...,
+        recovery: _recovery_training_pb2.RecoveryDetails | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "create_time", b"create_time", "evaluation", b"evaluation"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "create_time", b"create_time", "evaluation", b"evaluation", "recovery", b"recovery"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_id", b"artifact_id", "config", b"config", "create_time", b"create_time", "dataset", b"dataset", "dataset_artifact_id", b"dataset_artifact_id", "device", b"device", "evaluation", b"evaluation", "grid", b"grid", "model", b"model", "operation", b"operation", "pmu_buses", b"pmu_buses", "promoted", b"promoted", "threshold", b"threshold", "version", b"version", "window_frames", b"window_frames"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_id", b"artifact_id", "config", b"config", "create_time", b"create_time", "dataset", b"dataset", "dataset_artifact_id", b"dataset_artifact_id", "device", b"device", "evaluation", b"evaluation", "grid", b"grid", "model", b"model", "operation", b"operation", "pmu_buses", b"pmu_buses", "promoted", b"promoted", "recovery", b"recovery", "threshold", b"threshold", "version", b"version", "window_frames", b"window_frames"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -518,3 +526,115 @@ class WatchPromotionsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___WatchPromotionsResponse: _TypeAlias = WatchPromotionsResponse  # noqa: Y015
+
+@_typing.final
+class TrainRecoveryModelRequest(_message.Message):
+    """The request for TrainRecoveryModel."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    DATASET_FIELD_NUMBER: _builtins.int
+    PRESET_FIELD_NUMBER: _builtins.int
+    OVERRIDES_FIELD_NUMBER: _builtins.int
+    PROMOTE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """Up to 63 letters, digits, dots, hyphens and underscores."""
+    dataset: _builtins.str
+    """`fault_datasets/{id}`."""
+    preset: _builtins.str
+    """`default` (if empty) or `paper`."""
+    promote: _builtins.bool
+    """Promotes the new version as it is registered."""
+    request_id: _builtins.str
+    """Up to 128 characters. Repeating a request with the same id returns the first operation."""
+    @_builtins.property
+    def overrides(self) -> _recovery_training_pb2.RecoveryConfig:
+        """The fields that are set replace the preset's."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        dataset: _builtins.str = ...,
+        preset: _builtins.str = ...,
+        overrides: _recovery_training_pb2.RecoveryConfig | None = ...,
+        promote: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["overrides", b"overrides"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "model", b"model", "overrides", b"overrides", "preset", b"preset", "promote", b"promote", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrainRecoveryModelRequest: _TypeAlias = TrainRecoveryModelRequest  # noqa: Y015
+
+@_typing.final
+class UpdateRecoveryModelRequest(_message.Message):
+    """The request for UpdateRecoveryModel."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    EVENTS_FIELD_NUMBER: _builtins.int
+    DATASET_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """The model's name."""
+    dataset: _builtins.str
+    """A `fault_datasets/{id}` of the same grid, whose events are added too."""
+    request_id: _builtins.str
+    """Up to 128 characters. Repeating a request with the same id returns the first operation."""
+    @_builtins.property
+    def events(self) -> _containers.RepeatedCompositeFieldContainer[_event_pb2.LabelledEvent]:
+        """Events that have happened. The model keeps those of earlier updates."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        events: _abc.Iterable[_event_pb2.LabelledEvent] | None = ...,
+        dataset: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "events", b"events", "model", b"model", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateRecoveryModelRequest: _TypeAlias = UpdateRecoveryModelRequest  # noqa: Y015
+
+@_typing.final
+class CompareRecoveryMethodsRequest(_message.Message):
+    """The request for CompareRecoveryMethods."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATASET_FIELD_NUMBER: _builtins.int
+    SPEC_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    dataset: _builtins.str
+    """`fault_datasets/{id}`."""
+    request_id: _builtins.str
+    """Up to 128 characters. Repeating a request with the same id returns the first operation."""
+    @_builtins.property
+    def spec(self) -> _recovery_training_pb2.ComparisonSpec:
+        """What to compare."""
+
+    def __init__(
+        self,
+        *,
+        dataset: _builtins.str = ...,
+        spec: _recovery_training_pb2.ComparisonSpec | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "request_id", b"request_id", "spec", b"spec"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompareRecoveryMethodsRequest: _TypeAlias = CompareRecoveryMethodsRequest  # noqa: Y015

@@ -66,6 +66,21 @@ class TrainingServiceStub:
                 request_serializer=gridward_dot_v1_dot_training__pb2.WatchPromotionsRequest.SerializeToString,
                 response_deserializer=gridward_dot_v1_dot_training__pb2.WatchPromotionsResponse.FromString,
                 _registered_method=True)
+        self.TrainRecoveryModel = channel.unary_unary(
+                '/gridward.v1.TrainingService/TrainRecoveryModel',
+                request_serializer=gridward_dot_v1_dot_training__pb2.TrainRecoveryModelRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.UpdateRecoveryModel = channel.unary_unary(
+                '/gridward.v1.TrainingService/UpdateRecoveryModel',
+                request_serializer=gridward_dot_v1_dot_training__pb2.UpdateRecoveryModelRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.CompareRecoveryMethods = channel.unary_unary(
+                '/gridward.v1.TrainingService/CompareRecoveryMethods',
+                request_serializer=gridward_dot_v1_dot_training__pb2.CompareRecoveryMethodsRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
 
 
 class TrainingServiceServicer:
@@ -114,6 +129,28 @@ class TrainingServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def TrainRecoveryModel(self, request, context):
+        """Trains a short-term model on a dataset of faults, and registers it as a model's next version.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateRecoveryModel(self, request, context):
+        """Trains the promoted short-term version again with more events. The new version is promoted only
+        if it is no worse on held-out events.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CompareRecoveryMethods(self, request, context):
+        """Trains and tests several short-term methods on a dataset of faults. Nothing is registered.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_TrainingServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -146,6 +183,21 @@ def add_TrainingServiceServicer_to_server(servicer, server):
                     servicer.WatchPromotions,
                     request_deserializer=gridward_dot_v1_dot_training__pb2.WatchPromotionsRequest.FromString,
                     response_serializer=gridward_dot_v1_dot_training__pb2.WatchPromotionsResponse.SerializeToString,
+            ),
+            'TrainRecoveryModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.TrainRecoveryModel,
+                    request_deserializer=gridward_dot_v1_dot_training__pb2.TrainRecoveryModelRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'UpdateRecoveryModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateRecoveryModel,
+                    request_deserializer=gridward_dot_v1_dot_training__pb2.UpdateRecoveryModelRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'CompareRecoveryMethods': grpc.unary_unary_rpc_method_handler(
+                    servicer.CompareRecoveryMethods,
+                    request_deserializer=gridward_dot_v1_dot_training__pb2.CompareRecoveryMethodsRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -311,6 +363,87 @@ class TrainingService:
             '/gridward.v1.TrainingService/WatchPromotions',
             gridward_dot_v1_dot_training__pb2.WatchPromotionsRequest.SerializeToString,
             gridward_dot_v1_dot_training__pb2.WatchPromotionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TrainRecoveryModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.TrainingService/TrainRecoveryModel',
+            gridward_dot_v1_dot_training__pb2.TrainRecoveryModelRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateRecoveryModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.TrainingService/UpdateRecoveryModel',
+            gridward_dot_v1_dot_training__pb2.UpdateRecoveryModelRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CompareRecoveryMethods(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.TrainingService/CompareRecoveryMethods',
+            gridward_dot_v1_dot_training__pb2.CompareRecoveryMethodsRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
             options,
             channel_credentials,
             insecure,

@@ -46,6 +46,14 @@ class TrainingServiceStub:
     """Undoes a model's latest promotion, and returns the version that answers again."""
     WatchPromotions: _grpc.UnaryStreamMultiCallable[_training_pb2.WatchPromotionsRequest, _training_pb2.WatchPromotionsResponse]
     """Sends every promoted version at once, and again whenever one changes."""
+    TrainRecoveryModel: _grpc.UnaryUnaryMultiCallable[_training_pb2.TrainRecoveryModelRequest, _operations_pb2.Operation]
+    """Trains a short-term model on a dataset of faults, and registers it as a model's next version."""
+    UpdateRecoveryModel: _grpc.UnaryUnaryMultiCallable[_training_pb2.UpdateRecoveryModelRequest, _operations_pb2.Operation]
+    """Trains the promoted short-term version again with more events. The new version is promoted only
+    if it is no worse on held-out events.
+    """
+    CompareRecoveryMethods: _grpc.UnaryUnaryMultiCallable[_training_pb2.CompareRecoveryMethodsRequest, _operations_pb2.Operation]
+    """Trains and tests several short-term methods on a dataset of faults. Nothing is registered."""
 
 @_typing.type_check_only
 class TrainingServiceAsyncStub(TrainingServiceStub):
@@ -64,6 +72,14 @@ class TrainingServiceAsyncStub(TrainingServiceStub):
     """Undoes a model's latest promotion, and returns the version that answers again."""
     WatchPromotions: _aio.UnaryStreamMultiCallable[_training_pb2.WatchPromotionsRequest, _training_pb2.WatchPromotionsResponse]  # type: ignore[assignment]
     """Sends every promoted version at once, and again whenever one changes."""
+    TrainRecoveryModel: _aio.UnaryUnaryMultiCallable[_training_pb2.TrainRecoveryModelRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Trains a short-term model on a dataset of faults, and registers it as a model's next version."""
+    UpdateRecoveryModel: _aio.UnaryUnaryMultiCallable[_training_pb2.UpdateRecoveryModelRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Trains the promoted short-term version again with more events. The new version is promoted only
+    if it is no worse on held-out events.
+    """
+    CompareRecoveryMethods: _aio.UnaryUnaryMultiCallable[_training_pb2.CompareRecoveryMethodsRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Trains and tests several short-term methods on a dataset of faults. Nothing is registered."""
 
 class TrainingServiceServicer(metaclass=_abc_1.ABCMeta):
     """Training, and the model registry."""
@@ -115,5 +131,31 @@ class TrainingServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_training_pb2.WatchPromotionsResponse], _abc.AsyncIterator[_training_pb2.WatchPromotionsResponse]]:
         """Sends every promoted version at once, and again whenever one changes."""
+
+    @_abc_1.abstractmethod
+    def TrainRecoveryModel(
+        self,
+        request: _training_pb2.TrainRecoveryModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Trains a short-term model on a dataset of faults, and registers it as a model's next version."""
+
+    @_abc_1.abstractmethod
+    def UpdateRecoveryModel(
+        self,
+        request: _training_pb2.UpdateRecoveryModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Trains the promoted short-term version again with more events. The new version is promoted only
+        if it is no worse on held-out events.
+        """
+
+    @_abc_1.abstractmethod
+    def CompareRecoveryMethods(
+        self,
+        request: _training_pb2.CompareRecoveryMethodsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Trains and tests several short-term methods on a dataset of faults. Nothing is registered."""
 
 def add_TrainingServiceServicer_to_server(servicer: TrainingServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

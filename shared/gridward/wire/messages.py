@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from gridward import stored
 from gridward.errors import InvalidInputError
 from gridward.pmu.phasors import Phasors
-from gridward.v1 import array_pb2, inference_pb2
+from gridward.shortterm.event import Event
+from gridward.v1 import array_pb2, event_pb2, inference_pb2
 
 Wire = TypeVar("Wire", bound=Message)
 Value = TypeVar("Value")
@@ -49,6 +50,15 @@ def phasors_from(message: inference_pb2.Phasors) -> Phasors:
     return Phasors(np.array(message.bus_ids, np.int64), vm_pu, va_deg)
 
 
+def event_from(message: event_pb2.Event) -> Event:
+    """Apart from the rest, because it may have no frames yet, and a verdict waits for it."""
+    channels, before = tuple(message.channels), array_from(message.before, "before")
+    if not (message.HasField("time_s") or message.HasField("after")):
+        return Event(channels, before, np.empty(0), np.empty((0, len(channels)), np.float32))
+    time_s, after = array_from(message.time_s, "time_s"), array_from(message.after, "after")
+    return Event(channels, before, time_s, after)
+
+
 def fields_of(message: Message) -> dict[str, Any]:
     """A message's fields as plain values and arrays, less those that are unset."""
     fields = {}
@@ -66,6 +76,8 @@ def fields_of(message: Message) -> dict[str, Any]:
 def _each(convert: Any, field: Any, value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
+    if field.is_repeated and not (field.enum_type or field.message_type):
+        return list(value)
     return [convert(field, item) for item in value] if field.is_repeated else convert(field, value)
 
 
@@ -78,7 +90,7 @@ def _outgoing(field: FieldDescriptor, value: Any) -> Any:
     if field.enum_type:
         return _enum_prefix(field.enum_type) + value.upper()
     if field.message_type is array_pb2.Array.DESCRIPTOR:
-        return _to_array_message(np.asarray(value))
+        return to_array_message(np.asarray(value))
     return _outgoing_fields(field.message_type, value) if field.message_type else value
 
 
@@ -97,7 +109,8 @@ def _enum_prefix(enum: EnumDescriptor) -> str:
     return str(enum.values[0].name).removesuffix("UNSPECIFIED")
 
 
-def _to_array_message(values: NDArray[Any]) -> array_pb2.Array:
+def to_array_message(values: NDArray[Any]) -> array_pb2.Array:
+    """Any type that the wire lacks goes as float64."""
     if values.dtype not in _ELEMENT_TYPES:
         values = values.astype("<f8")
     element_type = _ELEMENT_TYPES[values.dtype]

@@ -42,7 +42,7 @@ def upgrade() -> None:
         _required("number", sql.Integer, primary_key=True),
         _required("artifact_id", sql.String),
     )
-    for resources in ("grids", "datasets", "studies"):
+    for resources in ("grids", "datasets", "fault_datasets", "studies"):
         op.create_table(
             resources,
             _sequence(),
