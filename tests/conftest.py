@@ -7,9 +7,11 @@ import torch
 from gridward.grid import load_case
 from gridward.longterm.model import train_model
 from gridward.longterm.simulation import simulate_dataset
+from gridward.shortterm.simulation import simulate_faults
+from gridward.shortterm.training import train_recovery_model
 from gridward_services.runtime.settings import Settings
 from tests.support.servers import Minio, Postgres
-from tests.support.small import SMALL_CONFIG, SMALL_SPEC
+from tests.support.small import SMALL_CONFIG, SMALL_FAULT_SPEC, SMALL_RECOVERY_CONFIG, SMALL_SPEC
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=300)
 hypothesis.settings.load_profile("seeded")
@@ -61,3 +63,13 @@ def dataset():
 @pytest.fixture(scope="session")
 def model(dataset):
     return train_model(dataset, SMALL_CONFIG)
+
+
+@pytest.fixture(scope="session")
+def fault_dataset():
+    return simulate_faults(load_case("case14"), SMALL_FAULT_SPEC)
+
+
+@pytest.fixture(scope="session")
+def recovery_model(fault_dataset):
+    return train_recovery_model(fault_dataset, SMALL_RECOVERY_CONFIG)

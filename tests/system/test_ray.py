@@ -17,7 +17,7 @@ from gridward_services.runtime.settings import Settings
 from tests.support.cascades import SMALL_STUDY, small_study
 from tests.support.commands import GRIDWARD
 from tests.support.servers import eventually, tool
-from tests.support.small import SMALL_SPEC
+from tests.support.small import SMALL_FAULT_SPEC, SMALL_RECOVERY_CONFIG, SMALL_SPEC
 
 
 @pytest.fixture(scope="module", params=[1, 3], ids="{} actors".format)
@@ -45,6 +45,14 @@ def test_a_cascade_study_is_the_same_as_in_process(client):
     for study in (expected, stopped):
         described = client.cascade.create_study(grid, study.spec).result()
         assert client.simulation.download(described.artifact_id) == stored.to_bytes(study)
+
+
+def test_the_short_term_study_is_the_same_as_in_process(client, fault_dataset, recovery_model):
+    grid = client.simulation.import_grid("case14").name
+    described = client.simulation.create_fault_dataset(grid, SMALL_FAULT_SPEC).result()
+    assert client.simulation.download(described.artifact_id) == stored.to_bytes(fault_dataset)
+    trained = client.training.train_recovery("ray", described.name, SMALL_RECOVERY_CONFIG).result()
+    assert client.simulation.download(trained.artifact_id) == stored.to_bytes(recovery_model)
 
 
 def test_cancelling_a_job_ends_its_actors(client):
@@ -77,5 +85,7 @@ def test_the_demo_touches_only_loopback_and_leaves_nothing_running(tmp_path):
     verdicts = [frame["verdict"] for frame in result["long_term"]["frames"]]
     assert (verdicts[0], verdicts[30], verdicts[-1]) == ("cannot_assess", "secure", "insecure")
     assert result["cascade"]["trials"] == 10_000
+    event = result["short_term"]["event"]
+    assert event["verdict"] == event["simulated"]["outcome"] == "unstable"
     for study in result.values():
         assert Path(study["report"]).read_text().count("<figure>") >= 4

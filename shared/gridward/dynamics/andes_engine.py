@@ -23,6 +23,26 @@ _ONE_AT_A_TIME = threading.Lock()
 logging.getLogger("andes").setLevel(logging.CRITICAL)  # its failures are raised instead
 
 
+class _Restarter:
+    """Starts the first iteration after clearing from the voltages before the fault.
+
+    ANDES restores their magnitudes but not their angles, and from there often falls to 0 pu.
+    """
+
+    def __init__(self, system: Any, cleared_s: float) -> None:
+        self._cleared_s, self._values = cleared_s, system.dae.y.copy()
+        self._rotors = system.SynGen.get("delta", system.SynGen.get_all_idxes(), "a").astype(int)
+        self._rotor_angles = system.dae.x[self._rotors].copy()
+
+    def __call__(self, time_s: float, system: Any) -> None:
+        if time_s > self._cleared_s + _AFTER_EVENT_S / 2:
+            self._cleared_s = np.inf
+            moved = np.median(system.dae.x[self._rotors] - self._rotor_angles)
+            system.dae.y[:] = self._values
+            system.dae.y[system.Bus.a.a] += moved
+            system.vars_to_models()
+
+
 class AndesEngine:
     """Builds a new system for each fault, because ANDES cannot move a fault in an old one."""
 
@@ -53,6 +73,7 @@ class AndesEngine:
         system.TDS.init()
         if not system.TDS.test_ok:
             raise NumericalError("ANDES found no equilibrium for these devices")
+        system.TDS.callpert = _Restarter(system, START_S + fault.duration_s)
         return system
 
     def _waveforms(self, system: Any, timeline: Timeline) -> Waveforms:

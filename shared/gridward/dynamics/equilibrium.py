@@ -12,7 +12,7 @@ from gridward.grid.model import Grid
 _AT_REST = 1e-6
 _NUDGE = 1e-7
 # The greatest |lambda| h at which Heun's method still follows a decay, and an oscillation.
-_LONGEST_DECAY, _LONGEST_TURN = 1.2, 0.5
+_LONGEST_DECAY, _LONGEST_TURN = 1.2, 0.4
 _MOST_STEPS_PER_S = 200_000
 _EVERY_STAGE = ("inject", "measure", "respond")
 

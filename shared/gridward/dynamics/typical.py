@@ -13,7 +13,7 @@ from gridward.grid.model import Grid
 
 _SIZING_SCALES = (0.75, 1.0, 1.25)
 _LEAST_RATING_MVA, _RATING_STEP_MVA = 50.0, 5.0
-_APPARENT_MARGIN, _ABSORBING_MARGIN = 1.15, 4.0
+_APPARENT_MARGIN, _ABSORBING_MARGIN, _BEYOND_MARGIN = 1.15, 4.0, 1.02
 _GENERATOR_H_S, _CONDENSER_H_S = 5.0, 3.0
 _NEGLIGIBLE_MW = 1e-3
 _MACHINE = {"ra_pu": 0.003, "xl_pu": 0.15, "xd_pu": 1.8, "xq_pu": 1.7, "d_pu": 2.0}
@@ -30,13 +30,16 @@ _NOTE = "the dynamics are assumed: typical machines and controls, and 70% of eac
 def typical_dynamics(
     grid: Grid, load_scales: Iterable[float] = (1.0,), *, q_limits: bool = True
 ) -> Dynamics:
-    """Machines are sized for 75% to 125% load, and for any level to be studied outside that."""
-    output_mva = _outputs_mva(grid, set(load_scales), q_limits)
-    needed_mva = np.maximum(
-        _APPARENT_MARGIN * abs(output_mva), -_ABSORBING_MARGIN * output_mva.imag
-    )
-    needed_mva = needed_mva.max(axis=0, initial=_LEAST_RATING_MVA)
-    generates = output_mva.real.min(axis=0) > _NEGLIGIBLE_MW
+    """Machines are sized for 75% to 125% load, and grow only if a studied level overloads them."""
+    usual_mva, beyond_mva = _outputs_mva(grid, set(load_scales), q_limits)
+    needed_mva = np.vstack(
+        [
+            _APPARENT_MARGIN * abs(usual_mva),
+            -_ABSORBING_MARGIN * usual_mva.imag,
+            _BEYOND_MARGIN * abs(beyond_mva),
+        ]
+    ).max(axis=0, initial=_LEAST_RATING_MVA)
+    generates = np.vstack([usual_mva, beyond_mva]).real.min(axis=0) > _NEGLIGIBLE_MW
     every = np.arange(len(grid.generators))
     machines = Devices.of(
         "GENROU",
@@ -54,14 +57,14 @@ def typical_dynamics(
     return Dynamics(devices, assumed=True, notes=(_NOTE,))
 
 
-def _outputs_mva(grid: Grid, studied: set[float], q_limits: bool) -> Complexes:
-    """Levels by generators. A studied level counts only if the usual ones do not enclose it."""
-    solved = {}
+def _outputs_mva(grid: Grid, studied: set[float], q_limits: bool) -> tuple[Complexes, Complexes]:
+    """Levels by generators: the usual levels that solve, and the studied ones beyond those."""
+    usual = {}
     for scale in _SIZING_SCALES:
         with suppress(UnsolvableError):
-            solved[scale] = Schedule.solve(grid, scale, q_limits=q_limits)
-    low, high = min(solved, default=np.inf), max(solved, default=-np.inf)
-    for scale in studied:
-        if not low <= scale <= high:
-            solved[scale] = Schedule.solve(grid, scale, q_limits=q_limits)
-    return np.array([it.generator_pu * grid.base_mva for it in solved.values()])
+            usual[scale] = Schedule.solve(grid, scale, q_limits=q_limits).generator_pu
+    low, high = min(usual, default=np.inf), max(usual, default=-np.inf)
+    outside = [scale for scale in studied if not low <= scale <= high]
+    beyond = [Schedule.solve(grid, scale, q_limits=q_limits).generator_pu for scale in outside]
+    every_mva = np.array([*usual.values(), *beyond], complex) * grid.base_mva
+    return every_mva[: len(usual)], every_mva[len(usual) :]
