@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from gridward.grid import load_case
-from gridward.longterm.model import train_model
+from gridward.longterm.building import train_model
 from gridward.longterm.simulation import simulate_dataset
 from gridward.shortterm.simulation import simulate_faults
 from gridward.shortterm.training import train_recovery_model

@@ -33,6 +33,7 @@ _HANDLERS = {
     "ScreenFaults": "gridward_services.simulation.fault_jobs:screen",
     "CreateFaultDataset": "gridward_services.simulation.fault_jobs:create_dataset",
     "TrainModel": "gridward_services.training.training_job:run",
+    "CompareDetectors": "gridward_services.training.comparison_job:run",
     "TrainRecoveryModel": "gridward_services.training.recovery_jobs:train",
     "UpdateRecoveryModel": "gridward_services.training.recovery_jobs:update",
     "CompareRecoveryMethods": "gridward_services.training.recovery_jobs:compare",

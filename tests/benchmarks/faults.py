@@ -1,7 +1,6 @@
 """A ten-second fault against ANDES, and the short-term study through each interface."""
 
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -35,7 +34,7 @@ def our_fault(case):
     return partial(FaultSimulator(load_case(case), Simulation(q_limits=False)).run, fault())
 
 
-def andes_fault(case, **settings):
+def andes_fault(case, numba):
     """Only its time stepping: it is already built, solved and initialised."""
     from gridward.dynamics.andes_engine import AndesEngine
     from gridward.dynamics.waveforms import Timeline
@@ -45,16 +44,18 @@ def andes_fault(case, **settings):
         fault(), started.locate(fault()), Timeline.of(fault(), 10)
     )
     vars(system.TDS.config).update(linesearch=0, save_every=0)
-    if settings.get("numba"):
-        system.runtime.numba = 1
-        system.codegen.init_numba(system.exist.pflow_tds)
+    system.runtime.numba = numba
+    system.codegen._init_numba(system.exist.pflow_tds)
+    system.TDS.config.tf = 0.005  # so that its compiling is not timed
+    system.TDS.run()
+    system.TDS.config.tf = 9.01
     return system.TDS.run
 
 
 def fault_row(case):
     [our_s] = seconds_each(our_fault(case))
-    peers = [partial(andes_fault, case)]
-    runs = [timed(peer()) for peer in peers for _ in range(2)]
+    peers = [partial(andes_fault, case, numba) for numba in (0, 1)]
+    runs = [timed(peer()) for peer in peers]
     assert all(finished for finished, _ in runs)
     peer_s = min(seconds for _, seconds in runs)
     times = [duration(our_s), duration(peer_s), f"{peer_s / our_s:,.0f}x"]
@@ -125,21 +126,27 @@ def verdict_rows(client, model, dataset):
         [lightgbm.Booster(model_str=text) for layer in it.cascade.layers for text in layer.boosters]
         for it in model.checkpoints
     ]
-    rows, samples = np.random.default_rng(0).choice(len(dataset.events), VERDICTS), []
-    for labelled in dataset.events.take(rows).each():
-        event = labelled.event
-        start = time.perf_counter()
-        client.inference.assess_recovery("bench", event)
-        remote_s = time.perf_counter() - start
-        found, local_s = timed(partial(assess_recovery, model, event))
-        peer_s, values = 0.0, np.vstack([event.before, event.after])[None]
+    rows = np.random.default_rng(0).choice(len(dataset.events), VERDICTS)
+    events = [it.event for it in dataset.events.take(rows).each()]
+
+    def predictions(event):
+        frames, calls = round((assess_recovery(model, event).at_s or 1) * 30), []
         for checkpoint, consulted in zip(model.checkpoints, boosters, strict=True):
-            if checkpoint.frames <= round((found.at_s or 1) * 30):
-                features = np.pad(checkpoint.features(values), [(0, 0), (0, 4)])
-                for booster in consulted:
-                    inputs = features[:, : booster.num_feature()]
-                    peer_s += timed(partial(booster.predict, inputs, num_threads=1))[1]
-        samples.append((peer_s, local_s, remote_s))
+            if checkpoint.frames <= frames:
+                features = checkpoint.features(np.vstack([event.before, event.after])[None])
+                features = np.pad(features, [(0, 0), (0, 4)])
+                calls += [(it, features[:, : it.num_feature()].copy()) for it in consulted]
+        return lambda: [booster.predict(inputs, num_threads=1) for booster, inputs in calls]
+
+    sides = (
+        [predictions(it) for it in events],
+        [partial(assess_recovery, model, it) for it in events],
+        [partial(client.inference.assess_recovery, "bench", it) for it in events],
+    )
+    rounds = [slice(start, start + 200) for start in range(0, VERDICTS, 200)]
+    samples = np.hstack(
+        [[[timed(work)[1] for work in side[it]] for side in sides] for it in rounds]
+    ).T
     median_s, p99_s = np.percentile(samples, [50, 99], axis=0)
     for at, name in enumerate(["LightGBM's `predict` alone", "Library", "gRPC on loopback"]):
         yield [

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from gridward.client import Client
 from gridward.grid import load_case
-from gridward.longterm.assessment import assess, assess_batch
+from gridward.longterm.assessment import assess, assess_batch, assessor_for
+from gridward.longterm.building import train_model
 from gridward.longterm.dataset import Split
-from gridward.longterm.model import train_model
 from gridward.longterm.simulation import simulate_dataset
 from gridward.longterm.stream import Feed, replay
 from gridward.powerflow import margin, power_flow
@@ -46,8 +46,8 @@ def long_term_rows(client):
     windows, frames = dataset.split(Split.TEST).windows[:500], dataset.trajectory.frames[:500]
 
     def feed():
-        live = Feed(frames.bus_ids)
-        return [live.push(model, frame) for frame in replay(frames)]
+        live = Feed(frames.bus_ids, frames.terminals)
+        return [live.push(assessor_for(model), frame) for frame in replay(frames)]
 
     remote = client.inference
     for label, *works in (
@@ -64,7 +64,9 @@ def long_term_rows(client):
         (
             "Stream 500 frames",
             feed,
-            lambda: list(remote.stream("bench", frames.bus_ids, replay(frames))),
+            lambda: list(
+                remote.stream("bench", frames.bus_ids, replay(frames), terminals=frames.terminals)
+            ),
         ),
     ):
         yield [label, *map(duration, seconds_each(*works, rounds=3))]

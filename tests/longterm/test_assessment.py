@@ -4,16 +4,19 @@ import numpy as np
 import pytest
 
 from gridward.errors import InvalidInputError
-from gridward.longterm.assessment import Verdict, assess, assess_batch
+from gridward.longterm.assessment import Assessor, assess, assess_batch
 from gridward.longterm.dataset import Split
 from gridward.longterm.stream import Feed, replay
+from gridward.longterm.verdicts import DetectorKind, Verdict
 from gridward.pmu.obstacles import Obstacle
 from gridward.pmu.phasors import Phasors
+
+AUTOENCODER = DetectorKind.AUTOENCODER
 
 
 @pytest.fixture
 def frames(dataset):
-    return dataset.trajectory.frames
+    return replace(dataset.trajectory.frames, currents=None)
 
 
 @pytest.fixture
@@ -21,9 +24,14 @@ def window(frames, model):
     return frames[: model.detector.window_frames]
 
 
-def test_verdicts_give_the_error_rates_that_the_model_states(model, dataset):
-    test, stated = dataset.split(Split.TEST), model.evaluation.detector
-    alarm = np.array([it.verdict is Verdict.INSECURE for it in assess_batch(model, test.windows)])
+@pytest.mark.parametrize(
+    ("detector", "name"),
+    [(None, "assessor"), (DetectorKind.REGRESSOR, "regressor"), (AUTOENCODER, "detector")],
+)
+def test_verdicts_give_the_error_rates_that_the_model_states(model, dataset, detector, name):
+    test, stated = dataset.split(Split.TEST), getattr(model.evaluation, name)
+    found = assess_batch(model, test.windows, detector)
+    alarm = np.array([it.verdict is not Verdict.SECURE for it in found])
     assert 1 - alarm[test.insecure].mean() == pytest.approx(stated.miss_rate)
     assert alarm[~test.insecure].mean() == pytest.approx(stated.false_alarm_rate)
     assert stated.miss_rate + stated.false_alarm_rate < 1
@@ -32,7 +40,10 @@ def test_verdicts_give_the_error_rates_that_the_model_states(model, dataset):
 def test_rotating_wrapped_angles_and_the_order_of_pmus_change_nothing(model, window):
     turned_deg = (window.va_deg + 47.0 * np.arange(len(window))[:, None] + 170) % 360 - 180
     other = Phasors(window.bus_ids[::-1], window.vm_pu[:, ::-1], turned_deg[:, ::-1])
-    assert assess(model, other).residual == pytest.approx(assess(model, window).residual, abs=1e-4)
+    turned, plain = (assess(model, it, AUTOENCODER).residual for it in (other, window))
+    assert turned == pytest.approx(plain, abs=1e-3)
+    turned, plain = (assess(model, it).margin.percent for it in (other, window))
+    assert turned == pytest.approx(plain, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +59,7 @@ def test_rotating_wrapped_angles_and_the_order_of_pmus_change_nothing(model, win
 def test_one_bad_value_spoils_its_own_window_alone(model, window, column, value, obstacle):
     batch = window[None][np.zeros(3, int)]
     getattr(batch, column)[1, 2, 3] = value
-    before, bad, after = assess_batch(model, batch)
+    before, bad, after = assess_batch(model, batch, AUTOENCODER)
     assert (bad.verdict, bad.obstacle, bad.residual) == (Verdict.CANNOT_ASSESS, obstacle, None)
     assert f"bus {window.bus_ids[3]}:" in bad.detail
     assert before.verdict is after.verdict is Verdict.SECURE
@@ -57,18 +68,29 @@ def test_one_bad_value_spoils_its_own_window_alone(model, window, column, value,
 def test_a_window_of_the_wrong_shape_is_refused(model, window):
     with pytest.raises(InvalidInputError, match=r"8 frames x PMUs, not \(7, 4\)"):
         assess(model, window[1:])
-    with pytest.raises(InvalidInputError, match=f"no PMU data for bus {window.bus_ids[0]}"):
-        assess(model, window.at_buses(window.bus_ids[1:]))
+
+
+def test_the_regressor_does_without_one_pmu_and_says_so_but_not_without_two(model, window):
+    one, two = (assess(model, window.at_buses(window.bus_ids[lost:])) for lost in (1, 2))
+    assert (one.verdict, one.detector) == (Verdict.SECURE, DetectorKind.REGRESSOR)
+    assert f"no PMU data for bus {window.bus_ids[0]}" in one.detail
+    assert (two.verdict, two.obstacle) == (Verdict.CANNOT_ASSESS, Obstacle.MISSING_PMU)
+
+
+@pytest.mark.parametrize("detector", [DetectorKind.REGRESSOR, AUTOENCODER])
+def test_voltages_that_training_never_saw_are_not_secure(model, window, detector):
+    high = replace(window, vm_pu=window.vm_pu * 1.2)
+    assert assess(model, high, detector).verdict is not Verdict.SECURE
 
 
 def obstacles(model, bus_ids, frames):
     feed = Feed(bus_ids)
-    return [feed.push(model, frame).obstacle for frame in frames]
+    return [feed.push(Assessor(model), frame, AUTOENCODER).obstacle for frame in frames]
 
 
 def test_a_feed_answers_as_its_last_window_would(model, frames):
     feed = Feed(frames.bus_ids)
-    answers = [feed.push(model, frame) for frame in replay(frames[:20])]
+    answers = [feed.push(Assessor(model), frame) for frame in replay(frames[:20])]
     assert {each.obstacle for each in answers[:7]} == {Obstacle.WINDOW_FILLING}
     assert answers[-1] == assess(model, frames[12:20])
 
@@ -90,14 +112,21 @@ def test_channels_that_the_model_does_not_read_cannot_hide_a_frozen_feed(model, 
 def test_one_frozen_pmu_is_stale(model, window):
     frozen = window[np.arange(len(window))]
     frozen.vm_pu[:, -1], frozen.va_deg[:, -1] = frozen.vm_pu[0, -1], frozen.va_deg[0, -1]
-    assert assess(model, frozen).obstacle is Obstacle.STALE
+    assert assess(model, frozen, AUTOENCODER).obstacle is Obstacle.STALE
 
 
+def test_a_collapse_that_the_currents_confirm_is_insecure_at_once(model, dataset):
+    frames = dataset.trajectory.frames
+    found = assess(model, frames[np.array([*range(7), len(frames) - 1])])
+    assert (found.verdict, found.detector) == (Verdict.INSECURE, DetectorKind.CONTINUATION)
+
+
+@pytest.mark.parametrize("detector", [DetectorKind.REGRESSOR, AUTOENCODER])
 @pytest.mark.parametrize("pmu", range(4))
-def test_a_collapse_in_the_newest_frame_is_never_secure(model, window, pmu):
-    sagging = window[np.arange(len(window))]
+def test_a_collapse_in_the_newest_frame_is_never_secure(model, window, pmu, detector):
+    sagging = window[np.arange(8)]
     sagging.vm_pu[-1, pmu] = 0.5
-    assert assess(model, sagging).verdict is not Verdict.SECURE
+    assert assess(model, sagging, detector).verdict is not Verdict.SECURE
 
 
 def test_a_feed_recovers_from_one_timestamp_far_in_the_future(model, frames):

@@ -39,12 +39,12 @@ def test_a_window_ends_at_the_power_flow_that_its_margin_names(index):
         np.testing.assert_allclose(vm_pu[-1], flow.vm_pu[rows], atol=1e-5)
 
 
-def test_only_test_directions_hold_insecure_windows(dataset):
-    assert not dataset.split(Split.TRAINING).insecure.any()
-    assert not dataset.split(Split.VALIDATION).insecure.any()
-    test = dataset.split(Split.TEST)
-    assert test.insecure.mean() == pytest.approx(0.27, abs=0.03)
-    assert (test.insecure == (test.margin_ratio < 0.07)).all()
+@pytest.mark.parametrize("split", [Split.TRAINING, Split.TEST])
+def test_a_split_has_the_papers_share_of_insecure_windows(dataset, split):
+    every = dataset.split(split)
+    assert every.insecure.mean() == pytest.approx(0.27, abs=0.03)
+    assert (every.insecure == (every.margin_ratio < 0.07)).all()
+    assert not dataset.split(split, secure_only=True).insecure.any()
 
 
 def test_no_direction_is_in_two_splits(dataset):
@@ -96,7 +96,7 @@ def test_a_stored_dataset_comes_back_whole(dataset):
         ({"pmu_buses": (1, 99)}, "no bus 99"),
         ({"pmu_count": 2}, "pmu_count cannot be 2"),
         ({"patterns": (Pattern.ONE_LOAD,)}, "at most 10 directions"),
-        ({"directions": 100_000, "windows_per_direction": 10_000}, "the limit is 2 GiB"),
+        ({"directions": 100_000, "windows_per_direction": 10_000}, "the limit is 3 GiB"),
     ],
 )
 def test_settings_that_do_not_fit_are_refused(settings, cause):

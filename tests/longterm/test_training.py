@@ -9,9 +9,10 @@ from sklearn import metrics
 
 from gridward import stored
 from gridward.longterm.autoencoder import Autoencoder
+from gridward.longterm.building import TrainingRun, train_model
 from gridward.longterm.config import PRESETS, TrainingConfig
 from gridward.longterm.dataset import Split
-from gridward.longterm.model import Model, TrainingRun, train_model
+from gridward.longterm.model import Model
 from gridward.longterm.scores import Scores
 from gridward.longterm.training import Checkpoint, Trainer
 from gridward.thresholds import threshold_for
@@ -34,8 +35,18 @@ def test_test_windows_reach_neither_the_weights_nor_the_threshold(model, dataset
     )
     other = train_model(replace(dataset, parts=parts), SMALL_CONFIG)
     assert other.threshold == model.threshold
-    np.testing.assert_equal(other.detector.weights, model.detector.weights)
+    assert stored.to_bytes(replace(other, evaluation=model.evaluation)) == stored.to_bytes(model)
     assert other.evaluation != model.evaluation
+
+
+def test_insecure_windows_never_reach_the_autoencoder(model, dataset):
+    def spoilt(part):
+        scale = np.where(part.margin_ratio < dataset.spec.insecure_below, 0.9, 1)[:, None, None]
+        return replace(part, windows=replace(part.windows, vm_pu=part.windows.vm_pu * scale))
+
+    other = train_model(replace(dataset, parts=tuple(map(spoilt, dataset.parts))), SMALL_CONFIG)
+    assert other.threshold == model.threshold
+    np.testing.assert_equal(other.detector.weights, model.detector.weights)
 
 
 def test_pausing_in_either_stage_changes_nothing(model, dataset):
@@ -56,7 +67,9 @@ def test_a_stored_model_gives_the_same_residuals(model, dataset):
 
 
 def test_feature_moving_follows_equations_7_to_10():
-    network = Autoencoder(TrainingConfig(neighbours=2, temperature=0.75), 5, 4, secure=3)
+    network = Autoencoder(
+        TrainingConfig(neighbours=2, temperature=0.75, euclidean=False), 5, 4, secure=3
+    )
     network.secure_latents = torch.tensor([[2.0, 0.0], [3.0, 3.0], [-1.0, 0.0]])
     weights = np.exp([1, np.sqrt(0.5)])
     centre = weights @ [[2, 0], [3, 3]] / weights.sum()

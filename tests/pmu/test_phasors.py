@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 from gridward.errors import InvalidInputError
-from gridward.pmu.phasors import Phasors, add_noise
+from gridward.pmu.phasors import Phasors
 
 
 def test_noise_has_the_stated_rms():
-    voltage = np.full(100_000, 0.8 * np.exp(1j))
-    error = add_noise(voltage, 2, np.random.default_rng(0)) - voltage
+    voltage = np.full((100_000, 1), 0.8 * np.exp(1j))
+    noisy = Phasors.from_complex([1], voltage).with_noise(2, np.random.default_rng(0))
+    error = noisy.as_complex() - voltage
     assert np.sqrt(np.mean(abs(error) ** 2)) == pytest.approx(0.02 * 0.8, rel=0.01)
 
 

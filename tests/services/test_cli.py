@@ -9,6 +9,7 @@ from gridward.longterm.dataset import Dataset
 from gridward_services import suite
 from tests.grid.test_matpower import CASE
 from tests.support.commands import run, run_json
+from tests.support.servers import eventually
 
 SMALL = ["--directions", 10, "--windows-per-direction", 8, "--window-frames", 4]
 
@@ -65,6 +66,9 @@ def test_the_study_from_a_file_to_its_report(place, tmp_path):
     assert "yes" in run("models", "list").stdout.splitlines()[2]
     assert run_json("models", "promote", "nine", 2)["promoted"]
     assert sum(run_json("assess", "nine", dataset)["verdict_counts"].values()) == len(frames)
+    assert run_json("snapshot", "case9", "--out", 5, "--out", "generator:3")["revision"] == 1
+    assert "in_service of branches 5" in run("snapshot", "case9").stdout
+    eventually(lambda: "secure" not in run_json("assess", "nine", dataset)["verdict_counts"])
     run_json("report", "nine", "--output", "nine.html")
     assert "nine, version 2" in (tmp_path / "nine.html").read_text()
     assert run("jobs", "list").stdout.count("succeeded") == 3
@@ -78,6 +82,8 @@ def test_the_study_from_a_file_to_its_report(place, tmp_path):
         ("margin case57 --load 31=0", "stresses nothing"),
         ("simulate case14 --pattern all", "no pattern is called 'all'"),
         ("train m datasets/none", "there is no 'datasets/none'"),
+        ("snapshot case9 --out 99", "the grid has no branch 99"),
+        ("snapshot case9 --out line", "not of the form 12"),
         ("models show absent", "no model 'absent'"),
         ("jobs cancel operations/none", "no job"),
         ("serve --host 0.0.0.0", "not a loopback address"),

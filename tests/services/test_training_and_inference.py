@@ -6,9 +6,10 @@ import pytest
 
 from gridward import stored
 from gridward.errors import InvalidInputError, NotFoundError, WrongStateError
-from gridward.longterm.assessment import Verdict, assess, assess_batch
+from gridward.longterm.assessment import assess, assess_batch
 from gridward.longterm.dataset import Split
 from gridward.longterm.stream import replay
+from gridward.longterm.verdicts import DetectorKind, Verdict
 from gridward.pmu.obstacles import Obstacle
 from tests.support.servers import eventually
 from tests.support.small import SMALL_CONFIG
@@ -50,20 +51,23 @@ def test_rollbacks_undo_promotions_in_turn(client, three_versions):
         training.rollback(name)
 
 
-def test_unary_and_batch_answers_equal_the_librarys(client, served, model, dataset):
+@pytest.mark.parametrize("detector", [None, *DetectorKind])
+def test_unary_and_batch_answers_equal_the_librarys(client, served, model, dataset, detector):
     windows = dataset.split(Split.TEST).windows
-    answer = client.inference.assess("served", windows[0])
+    answer = client.inference.assess("served", windows[0], detector=detector)
     assert (answer.model, answer.version) == ("served", 1)
-    assert answer.assessment == assess(model, windows[0])
-    answers = client.inference.assess_batch("served", windows)
-    assert [each.assessment for each in answers] == assess_batch(model, windows)
+    assert answer.assessment == assess(model, windows[0], detector)
+    answers = client.inference.assess_batch("served", windows, detector=detector)
+    assert [each.assessment for each in answers] == assess_batch(model, windows, detector)
 
 
 @pytest.mark.parametrize(("value", "obstacle"), [(np.nan, "missing_value"), (0, "dead_pmu")])
 def test_bad_data_cannot_be_assessed(client, served, dataset, value, obstacle):
     window = dataset.trajectory.frames[:8]
     window = replace(window, vm_pu=np.full_like(window.vm_pu, value))
-    *_, streamed = client.inference.stream("served", window.bus_ids, replay(window))
+    *_, streamed = client.inference.stream(
+        "served", window.bus_ids, replay(window), terminals=window.terminals
+    )
     for answer in (client.inference.assess("served", window), streamed):
         assert answer.assessment.verdict is Verdict.CANNOT_ASSESS
         assert answer.assessment.obstacle is Obstacle(obstacle)
@@ -96,7 +100,9 @@ def test_a_promotion_reaches_an_open_stream_without_losing_a_frame(client, three
     name, recording = three_versions, dataset.trajectory.frames
     client.training.promote(name, 1)
     frames, outbox, answers = replay(recording), queue.Queue(), []
-    stream = client.inference.stream(name, recording.bus_ids, iter(outbox.get, None))
+    stream = client.inference.stream(
+        name, recording.bus_ids, iter(outbox.get, None), terminals=recording.terminals
+    )
 
     def exchange():
         outbox.put(next(frames))
@@ -111,4 +117,4 @@ def test_a_promotion_reaches_an_open_stream_without_losing_a_frame(client, three
     outbox.put(None)
     assert list(stream) == []
     assert [each.time_s for each in answers] == [index / 30 for index in range(len(answers))]
-    assert all(each.assessment.residual for each in answers[7:])
+    assert all(each.assessment.margin.margin_mw for each in answers[7:])

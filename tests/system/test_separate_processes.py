@@ -4,6 +4,7 @@ import base64
 import json
 import subprocess
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
@@ -68,12 +69,15 @@ def test_grpcurl_runs_the_study_by_reflection(call, wait, dataset, model):
     request = {"dataset": simulated["name"], "overrides": vars(SMALL_CONFIG), "promote": True}
     trained = wait("training", call("training", "TrainModel", model="apart", **request))
     assert trained["threshold"] == model.threshold
-    frames = dataset.trajectory.frames[:8]
+    frames = replace(dataset.trajectory.frames[:8], currents=None)
     window = {"bus_ids": frames.bus_ids.tolist()}
     window |= {"vm_pu": as_array(frames.vm_pu), "va_deg": as_array(frames.va_deg)}
     answer = call("inference", "Assess", model="apart", window=window)
     expected = assess(model, frames)
-    assert (answer["version"], answer["assessment"]["residual"]) == (1, expected.residual)
+    assert (answer["version"], answer["assessment"]["margin"]["percent"]) == (
+        1,
+        expected.margin.percent,
+    )
     assert answer["assessment"]["verdict"] == f"VERDICT_{expected.verdict.name}"
     refusal = call("inference", "Assess", model="absent", window=window)
     assert "Code: NotFound" in refusal

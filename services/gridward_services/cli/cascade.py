@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gridward.errors import InvalidInputError
 from gridward_services.cli.analysis import analyse
 from gridward_services.cli.options import (
     GridArgument,
@@ -13,6 +12,7 @@ from gridward_services.cli.options import (
     Server,
     choice,
     given,
+    joined_numbers,
     pairs,
     with_changes,
 )
@@ -167,12 +167,7 @@ def predict(
 def _outages(texts: list[str]) -> "list[Outage]":
     from gridward.cascade.spec import Outage
 
-    try:
-        return [Outage(tuple(map(int, text.split("+")))) for text in texts]
-    except ValueError:
-        raise InvalidInputError(
-            f"an outage is a branch's number, or several joined as 9+13; not {' '.join(texts)}"
-        ) from None
+    return [Outage(joined_numbers(text, "an outage")) for text in texts]
 
 
 def _rules(

@@ -19,7 +19,9 @@ def compile_kernels() -> None:
     from gridward.cascade.spec import StudySpec
     from gridward.cascade.study import run_study
     from gridward.grid import load_case
+    from gridward.longterm.criteria import MarginCriteria
     from gridward.longterm.dataset import DatasetSpec
+    from gridward.longterm.live_margin import Base, MarginMeter
     from gridward.longterm.plan import Plan
     from gridward.longterm.simulation import Simulator
     from gridward.powerflow import margin
@@ -27,7 +29,8 @@ def compile_kernels() -> None:
     with progress("Compiling"):
         grid = load_case("case14")
         margin(grid)
-        Simulator(Plan.of(grid, DatasetSpec())).windows(0)
+        window = Simulator(Plan.of(grid, DatasetSpec())).windows(4).windows[0]
+        MarginMeter(Base(grid, MarginCriteria(), 0.07, True)).measure(window, window.vm_pu[0] > 0)
         _compile_short_term(grid)
         mine(run_study(load_case("case39"), StudySpec(trials=100)))
 

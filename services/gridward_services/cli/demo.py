@@ -51,7 +51,7 @@ def _long_term(session: "Session", output: Output, report: Path) -> dict[str, An
     case = "case57"
     output.heading("Simulating load growth to collapse, on Ray actors")
     simulated = study.simulate(session, output, case, DatasetSpec())
-    output.heading("Training the autoencoder on secure windows")
+    output.heading("Training the detectors; the autoencoder sees only secure windows")
     trained = study.train(session, output, case, simulated["name"], TrainingConfig(), promote=True)
     output.heading("Streaming an unseen trajectory to the inference service")
     dataset, version = (

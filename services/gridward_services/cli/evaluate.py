@@ -1,5 +1,6 @@
 """`evaluate`: a study's methods side by side."""
 
+from itertools import groupby
 from typing import Annotated
 
 import typer
@@ -8,6 +9,7 @@ from gridward_services.cli.options import FaultDatasetArgument, Json, Server, ch
 from gridward_services.cli.output import command, plain
 
 app = typer.Typer(name="evaluate", help="Compare a study's methods.", no_args_is_help=True)
+_PAPER_CASES = ("case30", "case57", "case118", "case1354pegase")
 
 
 @app.command("short-term")
@@ -58,3 +60,68 @@ def short_term(
                 for it in table.rows
             ),
         )
+
+
+@app.command("long-term")
+def long_term(
+    grids: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[GRID]...", help="Default: the paper's four cases."),
+    ] = None,
+    part: Annotated[
+        list[str] | None,
+        typer.Option(help="methods, robustness, supervised, noise or criterion. Repeatable."),
+    ] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(help="Such as assessor or proposed. Repeatable.")
+    ] = None,
+    paper_schedule: Annotated[
+        bool, typer.Option("--paper-schedule", help="Train as slowly as the paper does.")
+    ] = False,
+    windows: Annotated[int | None, typer.Option(help="In each dataset. Default 6,000.")] = None,
+    seed: int = 0,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Simulate, train and test each detector, under the paper's protocol and under ours."""
+    from gridward.longterm import comparison
+    from gridward.wire.messages import from_message
+
+    with command(server, as_json, "simulation", "training") as (session, output):
+        settings = given(
+            parts=part and [choice(comparison.DetectorPart, it, "part") for it in part],
+            methods=method and [choice(comparison.DetectorMethod, it, "method") for it in method],
+            windows=windows,
+        )
+        spec = comparison.DetectorComparisonSpec(
+            paper_schedule=paper_schedule, seed=seed, **settings
+        )
+        job = session.client.training.compare_detectors(
+            [session.grid(it).name for it in grids or _PAPER_CASES], spec
+        )
+        table = from_message(comparison.DetectorTable, session.finish(job, "Comparing"))
+        output.fields |= plain(table)
+        for name, rows in groupby(table.rows, lambda it: it.condition.part):
+            output.heading(name)
+            output.table(
+                [
+                    "condition",
+                    "method",
+                    "weighted F1",
+                    "called secure",
+                    "false alarms",
+                    "best-threshold F1",
+                ],
+                (
+                    [
+                        it.condition.name
+                        + (f", threshold {it.threshold:.3f}" if it.threshold else ""),
+                        it.method,
+                        f"{it.scores.f1:.4f}",
+                        f"{it.scores.miss_rate:.1%}",
+                        f"{it.scores.false_alarm_rate:.1%}",
+                        f"{it.scores.best_threshold_f1:.4f}",
+                    ]
+                    for it in rows
+                ),
+            )

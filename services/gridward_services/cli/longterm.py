@@ -1,6 +1,5 @@
 """`simulate`, `train` and `assess`: the long-term study."""
 
-import dataclasses
 from typing import Annotated
 
 import typer
@@ -17,6 +16,8 @@ from gridward_services.cli.options import (
     Version,
     choice,
     given,
+    joined_numbers,
+    with_changes,
 )
 from gridward_services.cli.output import command
 
@@ -81,40 +82,72 @@ def train(
     epochs: _Count = None,
     tuning_epochs: Annotated[_Count, typer.Option(help="With feature moving.")] = None,
     false_alarm_rate: Annotated[_Number, typer.Option(help="Sets the threshold.")] = None,
+    floor_mw: Annotated[
+        _Number, typer.Option(help="The least secure margin. Default 0.5% of load.")
+    ] = None,
+    direction: Annotated[
+        list[str] | None,
+        typer.Option(metavar="BUS+BUS", help="Also grow just these loads. Repeatable."),
+    ] = None,
+    setting: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Such as miss_rate=0.02. Repeatable."),
+    ] = None,
     seed: _Count = None,
     promote: Promote = False,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
-    """Train an autoencoder on a dataset's secure windows, as the model's next version."""
+    """Train the long-term detectors on a dataset, as the model's next version."""
     from gridward.longterm import config
+    from gridward.longterm.criteria import MarginCriteria
+    from gridward.powerflow.growth import Growth
     from gridward_services.cli import longterm_output as study
 
     with command(server, as_json, "simulation", "training") as (session, output):
         changes = given(
             epochs=epochs, tuning_epochs=tuning_epochs, false_alarm_rate=false_alarm_rate, seed=seed
         )
-        settings = dataclasses.replace(config.preset(preset), **changes)
-        output.fields |= study.train(session, output, model, dataset, settings, promote=promote)
+        settings = with_changes(config.preset(preset), setting, **changes)
+        named = [
+            Growth(dict.fromkeys(joined_numbers(it, "a direction"), 1.0)) for it in direction or ()
+        ]
+        criteria = MarginCriteria((Growth(), *named), floor_mw)
+        output.fields |= study.train(
+            session, output, model, dataset, settings, criteria, promote=promote
+        )
 
 
 @app.command()
 def assess(
     model: ModelArgument,
     dataset: DatasetArgument,
+    detector: Annotated[
+        str | None, typer.Option(help="continuation, regressor or autoencoder.")
+    ] = None,
     version: Version = 0,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
     """Stream a dataset's trajectory to a model, and show the verdicts."""
+    from gridward.longterm.verdicts import DetectorKind
     from gridward_services.cli import longterm_output as study
 
     with command(server, as_json, "simulation", "training", "inference") as (session, output):
         trained_on = session.client.training.get_version(model, version).grid
-        if session.client.simulation.get_dataset(dataset).grid != trained_on:
+        grid = session.client.simulation.get_dataset(dataset).grid
+        if not grid:
+            raise InvalidInputError(f"{dataset} holds recordings, and no trajectory")
+        if trained_on and grid != trained_on:
             raise InvalidInputError(
                 f"{dataset} is not of {trained_on}, the grid that '{model}' knows"
             )
         simulated = session.client.simulation.download_dataset(dataset)
-        answers = study.stream(session, model, version, simulated)
+        answers = study.stream(
+            session,
+            model,
+            version,
+            simulated,
+            choice(DetectorKind, detector, "detector") if detector else None,
+        )
         output.fields |= study.show_verdicts(output, simulated, answers)

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from gridward import stored
-from gridward.longterm.assessment import Answer, Assessment
+from gridward.errors import InvalidInputError
 from gridward.longterm.config import TrainingConfig
+from gridward.longterm.criteria import MarginCriteria
 from gridward.longterm.dataset import Dataset, DatasetSpec
 from gridward.longterm.stream import replay
 from gridward.longterm.summary import describe_warning
+from gridward.longterm.verdicts import Answer, Assessment, DetectorKind
 from gridward.v1 import training_pb2
-from gridward_services.cli.output import Output, as_dict, progress
+from gridward_services.cli.output import Output, as_dict, plain, progress
 from gridward_services.cli.session import Session
 
 Fields = dict[str, Any]
@@ -43,11 +45,12 @@ def train(
     model: str,
     dataset: str,
     config: TrainingConfig,
+    criteria: MarginCriteria | None = None,
     *,
     promote: bool,
 ) -> Fields:
     """Train and register a version."""
-    job = session.client.training.train(model, dataset, config, promote=promote)
+    job = session.client.training.train(model, dataset, config, criteria, promote=promote)
     return show_version(output, session.finish(job, "Training"))
 
 
@@ -59,11 +62,17 @@ def show_version(output: Output, version: training_pb2.ModelVersion) -> Fields:
         f"Model {version.model} version {version.version}{promoted}, "
         f"trained on {version.device} from {version.dataset}; threshold {version.threshold:.3f}"
     )
+    if not version.HasField("evaluation"):
+        output.line(
+            "It has only its autoencoder, and recordings hold nothing insecure to test it on."
+        )
+        return as_dict(version)
     output.line(
         f"On {evaluation.windows:,} windows from unseen directions, "
         f"{evaluation.insecure_windows} of them insecure:"
     )
-    detectors = {"autoencoder": evaluation.detector, "lowest voltage": evaluation.lowest_voltage}
+    detectors = {"continuation": evaluation.assessor, "regressor": evaluation.regressor}
+    detectors |= {"autoencoder": evaluation.detector, "lowest voltage": evaluation.lowest_voltage}
     output.table(
         ["detector", "weighted F1", "insecure called secure", "false alarms", "best-threshold F1"],
         (
@@ -80,12 +89,23 @@ def show_version(output: Output, version: training_pb2.ModelVersion) -> Fields:
     return as_dict(version)
 
 
-def stream(session: Session, model: str, version: int, dataset: Dataset) -> list[Answer]:
+def stream(
+    session: Session,
+    model: str,
+    version: int,
+    dataset: Dataset,
+    detector: DetectorKind | None = None,
+) -> list[Answer]:
     """Send a dataset's trajectory to the inference service."""
     frames, answers = dataset.trajectory.frames, []
     with progress("Streaming") as show:
         for answer in session.client.inference.stream(
-            model, frames.bus_ids, replay(frames), version=version
+            model,
+            frames.bus_ids,
+            replay(frames),
+            terminals=frames.terminals,
+            version=version,
+            detector=detector,
         ):
             answers.append(answer)
             show("frames", len(answers), len(frames))
@@ -97,14 +117,15 @@ def show_verdicts(output: Output, dataset: Dataset, answers: list[Answer]) -> Fi
     ratio, assessments = dataset.trajectory.margin_ratio, [each.assessment for each in answers]
     shown = sorted({*(int(np.argmax(ratio < share)) for share in _MARGINS_SHOWN), len(ratio) - 1})
     output.table(
-        ["frame", "load (MW)", "margin left", "residual", "verdict", "version"],
+        ["frame", "load (MW)", "true margin", "assessed", "verdict", "detector", "version"],
         (
             [
                 frame,
                 f"{dataset.trajectory.load_mw[frame]:,.1f}",
                 f"{ratio[frame]:.1%}",
-                assessments[frame].detail or f"{assessments[frame].residual:.3f}",
+                _finding(assessments[frame]),
                 assessments[frame].verdict,
+                assessments[frame].detector or "",
                 answers[frame].version,
             ]
             for frame in shown
@@ -118,11 +139,19 @@ def show_verdicts(output: Output, dataset: Dataset, answers: list[Answer]) -> Fi
                 "time_s": answer.time_s,
                 "margin_ratio": share,
                 "version": answer.version,
-                **vars(answer.assessment),
+                **plain(answer.assessment),
             }
             for answer, share in zip(answers, ratio.tolist(), strict=True)
         ],
     }
+
+
+def _finding(found: Assessment) -> str:
+    if not (margin := found.margin):
+        return found.detail if found.residual is None else f"residual {found.residual:.3f}"
+    size = "" if margin.margin_mw is None else f", {margin.margin_mw:,.1f} MW"
+    time = "" if margin.time_to_collapse_s is None else f", {margin.time_to_collapse_s:,.0f} s left"
+    return f"{margin.percent:.1f}% ± {margin.uncertainty_percent:.1f}{size}{time}"
 
 
 def report(
@@ -138,6 +167,8 @@ def report(
     from gridward.longterm.model import Model
     from gridward.reports.longterm import longterm_report
 
+    if not described.grid:
+        raise InvalidInputError("a model from recordings has no trajectory or scores to report")
     torch.set_num_threads(1)
     simulation = session.client.simulation
     with progress("Writing the report"):

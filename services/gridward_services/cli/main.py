@@ -15,6 +15,7 @@ from gridward_services.cli import (
     models,
     serve,
     shortterm,
+    snapshot,
     steady_state,
     stored,
     studies,
@@ -30,6 +31,7 @@ app = typer.Typer(
 for commands in (
     steady_state,
     longterm,
+    snapshot,
     faults,
     shortterm,
     evaluate,

@@ -76,5 +76,7 @@ def _scores(version: "ModelVersion") -> tuple[str, str]:
     if version.HasField("recovery"):
         last = version.recovery.evaluation.deadlines[-1]
         return f"G-mean {last.model.g_mean:.3f}", f"{last.lowest_voltage.g_mean:.3f}"
+    if not version.HasField("evaluation"):
+        return "", ""
     evaluation = version.evaluation
-    return f"F1 {evaluation.detector.f1:.3f}", f"{evaluation.lowest_voltage.f1:.3f}"
+    return f"F1 {evaluation.assessor.f1:.3f}", f"{evaluation.lowest_voltage.f1:.3f}"

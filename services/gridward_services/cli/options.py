@@ -77,6 +77,16 @@ def pairs(
     return found
 
 
+def joined_numbers(text: str, what: str) -> tuple[int, ...]:
+    """One number, or several joined by plus signs."""
+    try:
+        return tuple(map(int, text.split("+")))
+    except ValueError:
+        raise InvalidInputError(
+            f"{what} is a number, or several joined as 9+13; not {text}"
+        ) from None
+
+
 def with_changes(settings: Value, texts: list[str] | None, **changes: Any) -> Value:
     """A settings dataclass after NAME=VALUE options. A list is written with commas."""
     from gridward import stored

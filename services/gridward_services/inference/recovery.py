@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,12 +19,13 @@ from gridward_services.inference.served_models import Served, ServedModels
 
 _LONGEST_SILENCE_S = 2.0
 _MOST_FRAMES = 2000
+_QUICK_VALUES = 100_000
 
 
-def answer_once(models: ServedModels, request: pb.AssessRecoveryRequest) -> pb.RecoveryAnswer:
+async def answer_once(models: ServedModels, request: pb.AssessRecoveryRequest) -> pb.RecoveryAnswer:
     """AssessRecovery."""
-    served = models.get(request.model, request.version, RecoveryModel)
-    return _answer(served, _assess(served, request, event_from(request.event)))
+    served = await _served(models, request)
+    return _answer(served, await _assess(served, request, event_from(request.event)))
 
 
 async def answer_stream(
@@ -34,9 +36,9 @@ async def answer_stream(
     if not (first and first.HasField("start")):
         raise InvalidInputError("a stream is one start, and then frames", "start")
     start, event = first.start, event_from(first.start.event)
-    served = await asyncio.to_thread(models.get, start.model, start.version, RecoveryModel)
+    served = await _served(models, start)
     while True:
-        assessment = await asyncio.to_thread(_assess, served, start, event)
+        assessment = await _assess(served, start, event)
         if assessment.obstacle is not Obstacle.WAITING:
             return _answer(served, assessment)
         try:
@@ -47,11 +49,23 @@ async def answer_stream(
         event = _extended(event, frame)
 
 
-def _assess(
+async def _served(models: ServedModels, request: pb.AssessRecoveryRequest) -> Served[RecoveryModel]:
+    get = partial(models.get, request.model, request.version, RecoveryModel)
+    return (
+        get() if models.is_ready(request.model, request.version) else await asyncio.to_thread(get)
+    )
+
+
+async def _assess(
     served: Served[RecoveryModel], request: pb.AssessRecoveryRequest, event: Event
 ) -> RecoveryAssessment:
+    """A plain verdict stays on the event loop, because handing it to a thread takes as long."""
     deadline_s = request.deadline_s if request.HasField("deadline_s") else None
-    return assess_recovery(served.model, event, deadline_s=deadline_s, explain=request.explain)
+    assess = partial(
+        assess_recovery, served.model, event, deadline_s=deadline_s, explain=request.explain
+    )
+    is_quick = not request.explain and event.after.size < _QUICK_VALUES
+    return assess() if is_quick else await asyncio.to_thread(assess)
 
 
 def _extended(event: Event, frame: pb.StreamRecoveryRequest) -> Event:

@@ -27,6 +27,7 @@ class Served(NamedTuple, Generic[Loaded]):
     name: str
     version: int
     model: Loaded
+    grid: str
 
 
 class ServedModels:
@@ -47,6 +48,10 @@ class ServedModels:
                 f"'{name}' is a {served.model.FORMAT}, which this method cannot use", "model"
             )
         return served
+
+    def is_ready(self, name: str, version: int) -> bool:
+        """Whether `get` is sure to return at once."""
+        return not version and name in self._promoted
 
     def follow_promotions(self) -> None:
         """Watch the registry until `stop`. While it is out of reach, the loaded versions answer."""
@@ -83,7 +88,9 @@ class ServedModels:
     def _fetch(self, name: str, version: int) -> Served[Any]:
         described = self._training.get_version(name, version)
         if not described.HasField("recovery"):
-            return Served(name, version, self._artifacts.load(Model, described.artifact_id))
+            return Served(
+                name, version, self._artifacts.load(Model, described.artifact_id), described.grid
+            )
         model = self._artifacts.load(RecoveryModel, described.artifact_id)
         model.warm_up()
-        return Served(name, version, model)
+        return Served(name, version, model, described.grid)

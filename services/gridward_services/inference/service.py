@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 import numpy as np
@@ -11,50 +11,66 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from gridward.errors import InvalidInputError, TooLargeError
-from gridward.longterm.assessment import Answer, Assessment, assess, assess_batch
+from gridward.longterm.assessment import Assessor, assessor_for
 from gridward.longterm.model import Model
 from gridward.longterm.stream import Feed, Frame
+from gridward.longterm.verdicts import Answer, Assessment, DetectorKind
 from gridward.v1 import inference_pb2 as pb
 from gridward.v1 import inference_pb2_grpc
 from gridward.wire.limits import MAX_BATCH_WINDOWS, MAX_STREAM_PMUS
-from gridward.wire.messages import array_from, phasors_from, to_message
+from gridward.wire.messages import array_from, enum_member, phasors_from, to_message
 from gridward_services.inference import recovery
 from gridward_services.inference.served_models import Served, ServedModels
+from gridward_services.inference.snapshots import Snapshots
 from gridward_services.runtime.resources import Resources
 
 
 def mount(server: grpc.aio.Server, resources: Resources) -> Sequence[str]:
-    """Add this service to a server, and start following promotions."""
+    """Add this service to a server, and start following promotions and snapshots."""
     torch.set_num_threads(1)  # more make one small prediction far slower under load
     threadpool_limits(1)
     models = ServedModels(resources.peers.training, resources.artifacts)
+    snapshots = Snapshots(resources.peers.simulation, resources.artifacts)
     threading.Thread(target=models.follow_promotions, name="promotions", daemon=True).start()
-    resources.before_shutdown.append(models.stop)
-    inference_pb2_grpc.add_InferenceServiceServicer_to_server(InferenceService(models), server)
+    threading.Thread(target=snapshots.follow, name="snapshots", daemon=True).start()
+    resources.before_shutdown += [models.stop, snapshots.stop]
+    inference_pb2_grpc.add_InferenceServiceServicer_to_server(
+        InferenceService(models, snapshots), server
+    )
     return ("gridward.v1.InferenceService",)
+
+
+class _Ready(NamedTuple):
+    """A long-term model on its grid's latest snapshot, and the detector that was asked for."""
+
+    served: Served[Model]
+    assessor: Assessor
+    detector: DetectorKind | None
+    revision: int
+
+    def answer(self, assessment: Assessment, time_s: float | None = None) -> pb.Answer:
+        answer = Answer(self.served.name, self.served.version, assessment, time_s, self.revision)
+        return to_message(pb.Answer, answer)
 
 
 class InferenceService(inference_pb2_grpc.InferenceServiceServicer):
     """protos/gridward/v1/inference.proto describes each method."""
 
-    def __init__(self, models: ServedModels) -> None:
-        self._models = models
+    def __init__(self, models: ServedModels, snapshots: Snapshots) -> None:
+        self._models, self._snapshots = models, snapshots
 
     def Assess(self, request: pb.AssessRequest, context: Any) -> pb.Answer:
-        served = self._models.get(request.model, request.version, Model)
-        return _answer(served, assess(served.model, phasors_from(request.window)))
+        ready = self._ready(request)
+        return ready.answer(ready.assessor.assess(phasors_from(request.window), ready.detector))
 
     def BatchAssess(self, request: pb.BatchAssessRequest, context: Any) -> pb.BatchAssessResponse:
-        served, windows = (
-            self._models.get(request.model, request.version, Model),
-            phasors_from(request.windows),
-        )
+        ready, windows = self._ready(request), phasors_from(request.windows)
         if len(windows) > MAX_BATCH_WINDOWS:
             raise TooLargeError(
                 f"a batch may have at most {MAX_BATCH_WINDOWS:,} windows", "windows"
             )
-        assessments = assess_batch(served.model, windows)
-        return pb.BatchAssessResponse(answers=[_answer(served, each) for each in assessments])
+        assessments = ready.assessor.assess_batch(windows, ready.detector)
+        return pb.BatchAssessResponse(answers=map(ready.answer, assessments))
 
     async def StreamAssess(
         self, request_iterator: AsyncIterator[pb.StreamAssessRequest], context: Any
@@ -68,28 +84,40 @@ class InferenceService(inference_pb2_grpc.InferenceServiceServicer):
             else:
                 start, feed = request.start, await asyncio.to_thread(self._open_feed, request.start)
 
-    def AssessRecovery(self, request: pb.AssessRecoveryRequest, context: Any) -> pb.RecoveryAnswer:
-        return recovery.answer_once(self._models, request)
+    async def AssessRecovery(
+        self, request: pb.AssessRecoveryRequest, context: Any
+    ) -> pb.RecoveryAnswer:
+        return await recovery.answer_once(self._models, request)
 
     async def StreamRecovery(
         self, request_iterator: AsyncIterator[pb.StreamRecoveryRequest], context: Any
     ) -> pb.RecoveryAnswer:
         return await recovery.answer_stream(self._models, aiter(request_iterator))
 
+    def _ready(self, request: pb.AssessRequest | pb.BatchAssessRequest | pb.StreamStart) -> _Ready:
+        served = self._models.get(request.model, request.version, Model)
+        present, chosen = (
+            self._snapshots.get(served.grid),
+            enum_member(request, "detector", DetectorKind),
+        )
+        return _Ready(served, assessor_for(served.model, present.grid), chosen, present.revision)
+
     def _open_feed(self, start: pb.StreamStart) -> Feed:
-        if len(start.bus_ids) > MAX_STREAM_PMUS:
-            raise TooLargeError(f"a stream may carry at most {MAX_STREAM_PMUS:,} PMUs", "bus_ids")
-        self._models.get(start.model, start.version, Model)
-        return Feed(np.array(start.bus_ids))
+        if len(start.bus_ids) + len(start.current_bus_ids) > MAX_STREAM_PMUS:
+            raise TooLargeError(
+                f"a stream may carry at most {MAX_STREAM_PMUS:,} phasors", "bus_ids"
+            )
+        self._ready(start)
+        branches, buses = (
+            np.array(start.current_branch_ids, np.int64),
+            np.array(start.current_bus_ids, np.int64),
+        )
+        return Feed(
+            np.array(start.bus_ids), (branches, buses) if branches.size or buses.size else None
+        )
 
     def _answer_frame(self, start: pb.StreamStart, feed: Feed, message: pb.Frame) -> pb.Answer:
-        served = self._models.get(start.model, start.version, Model)
-        vm_pu, va_deg = array_from(message.vm_pu, "vm_pu"), array_from(message.va_deg, "va_deg")
-        assessment = feed.push(served.model, Frame(message.time_s, vm_pu, va_deg))
-        return _answer(served, assessment, message.time_s)
-
-
-def _answer(
-    served: Served[Model], assessment: Assessment, time_s: float | None = None
-) -> pb.Answer:
-    return to_message(pb.Answer, Answer(served.name, served.version, assessment, time_s))
+        ready, has_currents = self._ready(start), message.HasField("im_pu")
+        names = ["vm_pu", "va_deg", *(["im_pu", "ia_deg"] if has_currents else [])]
+        frame = Frame(message.time_s, *(array_from(getattr(message, it), it) for it in names))
+        return ready.answer(feed.push(ready.assessor, frame, ready.detector), message.time_s)

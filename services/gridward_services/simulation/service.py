@@ -10,17 +10,19 @@ from google.longrunning import operations_pb2
 
 from gridward import powerflow
 from gridward.dynamics.spec import Fault, ScreeningSpec, Simulation
-from gridward.errors import CorruptDataError, InvalidInputError, UnsolvableError
+from gridward.errors import CorruptDataError, InvalidInputError, TooLargeError, UnsolvableError
 from gridward.grid.model import Grid
 from gridward.grid.sources import check_file_size, load_case, parse_grid
 from gridward.longterm.dataset import DatasetSpec
+from gridward.longterm.recordings import MAX_RECORDING_BYTES, Recordings
 from gridward.shortterm.dataset import FaultDatasetSpec
-from gridward.v1 import faults_pb2, simulation_pb2_grpc, steady_state_pb2
+from gridward.v1 import faults_pb2, simulation_pb2_grpc, snapshot_pb2, steady_state_pb2
 from gridward.v1 import simulation_pb2 as pb
 from gridward.wire.limits import chunks
-from gridward.wire.messages import from_message, to_message
+from gridward.wire.messages import from_message, phasors_from, to_message
 from gridward_services.runtime import operations
 from gridward_services.runtime.resources import Resources
+from gridward_services.simulation import snapshots
 from gridward_services.simulation.catalog import DATASETS, FAULT_DATASETS, GRIDS
 
 _GRIDS_KEPT_LOADED = 8
@@ -90,6 +92,32 @@ class SimulationService(simulation_pb2_grpc.SimulationServiceServicer):
             grid=request.grid, spec=to_message(pb.DatasetSpec, Plan.of(grid, spec).spec)
         )
         return operations.to_operation(self._queue.enqueue(request, draft))
+
+    async def UploadRecordings(
+        self, request_iterator: AsyncIterator[pb.UploadRecordingsRequest], context: Any
+    ) -> pb.Dataset:
+        parts, frames, size_bytes = [], 0, 0
+        async for request in request_iterator:
+            parts.append(phasors_from(request.recording))
+            frames, size_bytes = frames or request.window_frames, size_bytes + request.ByteSize()
+            if size_bytes > MAX_RECORDING_BYTES:
+                raise TooLargeError(
+                    f"recordings may take {MAX_RECORDING_BYTES // 2**30} GiB", "recording"
+                )
+        recordings = Recordings(tuple(parts), frames or Recordings.window_frames)
+        return await asyncio.to_thread(self._store_recordings, recordings)
+
+    def UpdateSnapshot(
+        self, request: snapshot_pb2.UpdateSnapshotRequest, context: Any
+    ) -> snapshot_pb2.Snapshot:
+        with self._database.write() as connection:
+            return snapshots.update(connection, self._artifacts, request)
+
+    def GetSnapshot(
+        self, request: snapshot_pb2.GetSnapshotRequest, context: Any
+    ) -> snapshot_pb2.Snapshot:
+        with self._database.read() as connection:
+            return snapshots.latest(connection, request.grid)
 
     def GetDataset(self, request: pb.GetDatasetRequest, context: Any) -> pb.Dataset:
         with self._database.read() as connection:
@@ -161,6 +189,20 @@ class SimulationService(simulation_pb2_grpc.SimulationServiceServicer):
     def _load_grid(self, name: str) -> Grid:
         described = self.GetGrid(pb.GetGridRequest(name=name), None)
         return self._artifacts.load(Grid, described.artifact_id)
+
+    def _store_recordings(self, recordings: Recordings) -> pb.Dataset:
+        count, buses = sum(map(len, recordings.windows())), recordings.parts[0].bus_ids
+        artifact_id = self._artifacts.save(recordings)
+        described = pb.Dataset(
+            name=f"datasets/{artifact_id[:_NAME_DIGITS]}",
+            spec=pb.DatasetSpec(
+                window_frames=recordings.window_frames, pmu_buses=buses, pmu_count=len(buses)
+            ),
+            artifact_id=artifact_id,
+            window_count=count,
+        )
+        with self._database.write() as connection:
+            return DATASETS.add(connection, described)
 
     def _store_file(self, filename: str, data: bytes) -> pb.Grid:
         try:

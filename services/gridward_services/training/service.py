@@ -7,8 +7,10 @@ from typing import Any
 import grpc
 from google.longrunning import operations_pb2
 
-from gridward.errors import InvalidInputError
+from gridward.errors import InvalidInputError, require_between
+from gridward.longterm.comparison import DetectorComparisonSpec
 from gridward.longterm.config import DEFAULT_PRESET, TrainingConfig, preset
+from gridward.longterm.criteria import MarginCriteria
 from gridward.shortterm import config as recovery_config
 from gridward.shortterm.comparison import ComparisonSpec
 from gridward.shortterm.dataset import FaultDataset
@@ -50,11 +52,22 @@ class TrainingService(training_pb2_grpc.TrainingServiceServicer):
             model=model,
             promoted=request.promote,
             config=to_message(pb.TrainingConfig, config),
+            criteria=to_message(pb.MarginCriteria, from_message(MarginCriteria, request.criteria)),
             dataset=dataset.name,
             dataset_artifact_id=dataset.artifact_id,
             grid=dataset.grid,
         )
         return self._enqueue_version(request, draft)
+
+    def CompareDetectors(
+        self, request: pb.CompareDetectorsRequest, context: Any
+    ) -> operations_pb2.Operation:
+        from_message(DetectorComparisonSpec, request.spec)
+        require_between("the number of grids", len(request.grids), 1, 20)
+        grids = simulation_pb2.ListGridsResponse(
+            grids=map(self._simulation.get_grid, request.grids)
+        )
+        return operations.to_operation(self._queue.enqueue(request, grids))
 
     def TrainRecoveryModel(
         self, request: pb.TrainRecoveryModelRequest, context: Any

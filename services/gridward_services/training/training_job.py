@@ -6,9 +6,11 @@ import torch
 
 from gridward import stored
 from gridward.arrays import Singles
+from gridward.longterm.building import TrainingRun
 from gridward.longterm.config import TrainingConfig
+from gridward.longterm.criteria import MarginCriteria
 from gridward.longterm.dataset import Dataset
-from gridward.longterm.model import TrainingRun
+from gridward.longterm.recordings import Recordings
 from gridward.longterm.training import Checkpoint, Trainer
 from gridward.v1 import training_pb2 as pb
 from gridward.wire.messages import from_message, to_message
@@ -36,7 +38,9 @@ def run(job: JobRun) -> None:
     torch.set_num_threads(1)
     described = pb.ModelVersion.FromString(job.input)
     config = from_message(TrainingConfig, described.config)
-    training = TrainingRun(job.artifacts.load(Dataset, described.dataset_artifact_id), config)
+    load, artifact_id = job.artifacts.load, described.dataset_artifact_id
+    data = load(Dataset, artifact_id) if described.grid else load(Recordings, artifact_id)
+    training = TrainingRun(data, config, from_message(MarginCriteria, described.criteria))
     stride = -(-config.total_epochs // _MOST_STEPS)
     steps = [*range(stride, config.total_epochs, stride), config.total_epochs]
     last = job.run_steps(partial(StepRunner, training.inputs, config), steps)
@@ -45,7 +49,7 @@ def run(job: JobRun) -> None:
         pmu_buses=model.detector.pmu_buses,
         window_frames=model.detector.window_frames,
         threshold=model.threshold,
-        evaluation=to_message(pb.Evaluation, model.evaluation),
+        evaluation=to_message(pb.Evaluation, model.evaluation) if model.evaluation else None,
         operation=job.name,
         device=model.device,
         artifact_id=job.artifacts.save(model),

@@ -16,7 +16,7 @@ from gridward.client.connection import Connection
 from gridward.client.jobs import Job, JobsClient
 from gridward.v1 import cascade_findings_pb2, cascade_pb2_grpc, cascade_spec_pb2
 from gridward.v1 import cascade_pb2 as pb
-from gridward.wire.messages import from_message, to_message
+from gridward.wire.messages import enum_value, from_message, to_message
 
 
 class CascadeClient:
@@ -93,8 +93,8 @@ class CascadeClient:
         """One table's file, a chunk at a time."""
         request = pb.ExportStudyRequest(
             study=study,
-            table=pb.ExportTable.Value(f"EXPORT_TABLE_{table.upper()}"),
-            file_format=pb.FileFormat.Value(f"FILE_FORMAT_{file_format.upper()}"),
+            table=enum_value(pb.ExportTable, table),
+            file_format=enum_value(pb.FileFormat, file_format),
         )
         return (chunk.data for chunk in self._connection.stream(self._stub.ExportStudy(request)))
 

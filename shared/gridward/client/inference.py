@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gridward.client.connection import Connection
-from gridward.longterm.assessment import Answer
 from gridward.longterm.stream import Frame
-from gridward.pmu.phasors import Phasors
+from gridward.longterm.verdicts import Answer, DetectorKind
+from gridward.pmu.phasors import Phasors, Terminals
 from gridward.shortterm.event import Event, RecoveryAnswer
-from gridward.v1 import event_pb2, inference_pb2_grpc
+from gridward.v1 import event_pb2, inference_pb2_grpc, phasors_pb2
 from gridward.v1 import inference_pb2 as pb
 from gridward.wire.limits import MAX_BATCH_WINDOWS, MAX_MESSAGE_BYTES
-from gridward.wire.messages import from_message, to_array_message, to_message
+from gridward.wire.messages import enum_value, from_message, to_array_message, to_message
 
 Request = TypeVar("Request")
 
@@ -27,31 +27,63 @@ class InferenceClient:
         self._connection = connection
         self._stub = inference_pb2_grpc.InferenceServiceStub(connection.channel)
 
-    def assess(self, model: str, window: Phasors, *, version: int = 0) -> Answer:
+    def assess(
+        self, model: str, window: Phasors, *, version: int = 0, detector: DetectorKind | None = None
+    ) -> Answer:
         """Assess one window: frames by PMUs."""
         request = pb.AssessRequest(
-            model=model, version=version, window=to_message(pb.Phasors, window)
+            model=model,
+            version=version,
+            detector=enum_value(pb.DetectorKind, detector),
+            window=to_message(phasors_pb2.Phasors, window),
         )
         return from_message(Answer, self._connection.call(self._stub.Assess, request))
 
-    def assess_batch(self, model: str, windows: Phasors, *, version: int = 0) -> list[Answer]:
+    def assess_batch(
+        self,
+        model: str,
+        windows: Phasors,
+        *,
+        version: int = 0,
+        detector: DetectorKind | None = None,
+    ) -> list[Answer]:
         """Assess windows by frames by PMUs, in as many calls as it takes, with one version."""
-        window_bytes = 2 * windows.vm_pu[:1].nbytes or 1
+        window_bytes = windows[:1].as_complex().nbytes // 2 or 1
         size = max(1, min(MAX_BATCH_WINDOWS, MAX_MESSAGE_BYTES // 2 // window_bytes))
         answers: list[Answer] = []
         for start in range(0, len(windows), size):
-            message = to_message(pb.Phasors, windows[start : start + size])
-            request = pb.BatchAssessRequest(model=model, version=version, windows=message)
+            message = to_message(phasors_pb2.Phasors, windows[start : start + size])
+            request = pb.BatchAssessRequest(
+                model=model,
+                version=version,
+                detector=enum_value(pb.DetectorKind, detector),
+                windows=message,
+            )
             response = self._connection.call(self._stub.BatchAssess, request)
             answers += (from_message(Answer, answer) for answer in response.answers)
             version = answers[0].version
         return answers
 
     def stream(
-        self, model: str, bus_ids: Iterable[int], frames: Iterable[Frame], *, version: int = 0
+        self,
+        model: str,
+        bus_ids: Iterable[int],
+        frames: Iterable[Frame],
+        *,
+        terminals: Terminals | None = None,
+        version: int = 0,
+        detector: DetectorKind | None = None,
     ) -> Iterator[Answer]:
-        """Send frames as they come, and yield an answer to each."""
-        start = pb.StreamStart(model=model, version=version, bus_ids=bus_ids)
+        """Send frames as they come, and yield an answer to each. Currents need `terminals`."""
+        branches, buses = terminals or ((), ())
+        start = pb.StreamStart(
+            model=model,
+            version=version,
+            bus_ids=bus_ids,
+            current_branch_ids=branches,
+            current_bus_ids=buses,
+            detector=enum_value(pb.DetectorKind, detector),
+        )
         messages = (pb.StreamAssessRequest(frame=to_message(pb.Frame, it)) for it in frames)
         with _forwarding(pb.StreamAssessRequest(start=start), messages) as requests:
             for answer in self._connection.stream(self._stub.StreamAssess(requests)):

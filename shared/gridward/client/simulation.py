@@ -1,6 +1,6 @@
 """The simulation service."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gridward import stored
@@ -9,14 +9,16 @@ from gridward.client.jobs import Job, JobsClient
 from gridward.dynamics.results import FaultResult
 from gridward.dynamics.spec import Fault, ScreeningSpec, Simulation
 from gridward.grid.model import Grid
+from gridward.grid.snapshots import Switching
 from gridward.grid.sources import STORED_SUFFIX, read_grid_file
 from gridward.longterm.dataset import Dataset, DatasetSpec
+from gridward.pmu.phasors import Phasors
 from gridward.powerflow.growth import Growth
 from gridward.powerflow.results import Margin, PowerFlow
 from gridward.shortterm.dataset import FaultDataset, FaultDatasetSpec
-from gridward.v1 import faults_pb2, simulation_pb2_grpc, steady_state_pb2
+from gridward.v1 import faults_pb2, phasors_pb2, simulation_pb2_grpc, snapshot_pb2, steady_state_pb2
 from gridward.v1 import simulation_pb2 as pb
-from gridward.wire.limits import chunks
+from gridward.wire.limits import MAX_MESSAGE_BYTES, chunks
 from gridward.wire.messages import from_message, to_message
 
 
@@ -68,6 +70,40 @@ class SimulationClient:
         message = to_message(pb.DatasetSpec, spec or DatasetSpec())
         request = pb.CreateDatasetRequest(grid=grid, spec=message, request_id=request_id)
         return Job(JobsClient(self._connection), self._call(self._stub.CreateDataset, request))
+
+    def upload_recordings(
+        self, recordings: Iterable[Phasors], window_frames: int = 0
+    ) -> pb.Dataset:
+        """Store unbroken recordings of secure operation, oldest first, as a dataset."""
+        requests = [
+            pb.UploadRecordingsRequest(
+                recording=to_message(phasors_pb2.Phasors, part[start : start + frames]),
+                window_frames=window_frames,
+            )
+            for part in (it.at_buses(it.bus_ids) for it in recordings)
+            for frames in [max(MAX_MESSAGE_BYTES // 16 // max(len(part.bus_ids), 1), 1)]
+            for start in range(0, len(part), frames)
+        ]
+        return self._call(self._stub.UploadRecordings, iter(requests))
+
+    def update_snapshot(
+        self,
+        grid: str,
+        switchings: Iterable[Switching] = (),
+        *,
+        state: str = "",
+        request_id: str = "",
+    ) -> snapshot_pb2.Snapshot:
+        """Say how a base case stands now: as another stored grid, or by what has switched."""
+        messages = [to_message(snapshot_pb2.Switching, it) for it in switchings]
+        request = snapshot_pb2.UpdateSnapshotRequest(
+            grid=grid, state=state, switchings=messages, request_id=request_id
+        )
+        return self._call(self._stub.UpdateSnapshot, request)
+
+    def get_snapshot(self, grid: str) -> snapshot_pb2.Snapshot:
+        """Describe a base case's latest snapshot."""
+        return self._call(self._stub.GetSnapshot, snapshot_pb2.GetSnapshotRequest(grid=grid))
 
     def get_dataset(self, name: str) -> pb.Dataset:
         """Describe a dataset."""

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from gridward.client.connection import Connection
 from gridward.client.jobs import Job, JobsClient
+from gridward.longterm.comparison import DetectorComparisonSpec
 from gridward.longterm.config import TrainingConfig
+from gridward.longterm.criteria import MarginCriteria
 from gridward.shortterm.comparison import ComparisonSpec
 from gridward.shortterm.config import RecoveryConfig
 from gridward.shortterm.event import LabelledEvent
@@ -25,6 +27,7 @@ class TrainingClient:
         model: str,
         dataset: str,
         config: TrainingConfig | None = None,
+        criteria: MarginCriteria | None = None,
         *,
         promote: bool = False,
         request_id: str = "",
@@ -34,10 +37,23 @@ class TrainingClient:
             model=model,
             dataset=dataset,
             overrides=to_message(pb.TrainingConfig, config) if config else None,
+            criteria=to_message(pb.MarginCriteria, criteria) if criteria else None,
             promote=promote,
             request_id=request_id,
         )
         return Job(JobsClient(self._connection), self._call(self._stub.TrainModel, request))
+
+    def compare_detectors(
+        self,
+        grids: Sequence[str],
+        spec: DetectorComparisonSpec | None = None,
+        *,
+        request_id: str = "",
+    ) -> Job[pb.DetectorTable]:
+        """Queue a comparison of long-term detectors."""
+        message = to_message(pb.DetectorComparisonSpec, spec or DetectorComparisonSpec())
+        request = pb.CompareDetectorsRequest(grids=grids, spec=message, request_id=request_id)
+        return Job(JobsClient(self._connection), self._call(self._stub.CompareDetectors, request))
 
     def train_recovery(
         self,

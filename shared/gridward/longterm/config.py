@@ -1,11 +1,21 @@
 """Settings for the autoencoder and its training, and the named presets."""
 
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 from gridward.errors import InvalidInputError, require_between, require_each
 
 _MAX_WIDTH = 1024
 _MAX_DEPTH = 8
+
+
+class Architecture(StrEnum):
+    """The autoencoders that the paper compares."""
+
+    LSTM = "lstm"
+    CNN = "cnn"
+    SPARSE = "sparse"
+    VARIATIONAL = "variational"
 
 
 @dataclass(frozen=True)
@@ -14,9 +24,9 @@ class TrainingConfig:
 
     lstm_layers: int = 1
     hidden_size: int = 32
-    encoder_units: tuple[int, ...] = (16, 8, 2)
+    encoder_units: tuple[int, ...] = (32, 12)
     """The last is the size of the latent vector."""
-    decoder_units: tuple[int, ...] = (8, 16)
+    decoder_units: tuple[int, ...] = (32,)
     """A further layer, as wide as the window is long, feeds the decoder's LSTM."""
     neighbours: int = 4
     temperature: float = 0.75
@@ -29,6 +39,14 @@ class TrainingConfig:
     false_alarm_rate: float = 0.05
     """The share of secure validation windows that the threshold calls insecure."""
     seed: int = 0
+    architecture: Architecture = Architecture.LSTM
+    euclidean: bool = True
+    """Whether neighbours are the nearest, and not the paper's most alike in direction."""
+    sag_weight: float = 1.0
+    jitter_weight: float = 2.0
+    """Each against the residual's own weight of 1. With both at 0, it stands alone."""
+    miss_rate: float = 0.05
+    """The share of insecure validation windows that the regressor's threshold calls secure."""
 
     def __post_init__(self) -> None:
         require_between("lstm_layers", self.lstm_layers, 1, _MAX_DEPTH)
@@ -42,6 +60,9 @@ class TrainingConfig:
         require_between("epochs", self.epochs, 1, 100_000)
         require_between("tuning_epochs", self.tuning_epochs, 0, 100_000)
         require_between("false_alarm_rate", self.false_alarm_rate, 0.0001, 0.5)
+        require_between("sag_weight", self.sag_weight, 0, 100)
+        require_between("jitter_weight", self.jitter_weight, 0, 100)
+        require_between("miss_rate", self.miss_rate, 0.0001, 0.5)
         require_between("seed", self.seed, 0, 2**63 - 1)
 
     @property
@@ -62,6 +83,9 @@ _PAPER = TrainingConfig(
     learning_rate=6e-5,
     epochs=100,
     tuning_epochs=10,
+    euclidean=False,
+    sag_weight=0.0,
+    jitter_weight=0.0,
 )
 DEFAULT_PRESET = "default"
 PRESETS = {

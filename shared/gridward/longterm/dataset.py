@@ -23,7 +23,7 @@ class Pattern(StrEnum):
 
 
 class Split(StrEnum):
-    """What a direction's windows are for. Only test directions have insecure windows."""
+    """What a direction's windows are for. Only test directions keep their currents."""
 
     TRAINING = "training"
     VALIDATION = "validation"
@@ -109,6 +109,10 @@ class LabelledWindows:
     margin_ratio: Floats
     insecure: Bools
 
+    def take(self, rows: Ints | Bools) -> "LabelledWindows":
+        """Some of them."""
+        return LabelledWindows(self.windows[rows], self.margin_ratio[rows], self.insecure[rows])
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -123,13 +127,10 @@ class Dataset:
     parts: tuple[DirectionWindows, ...]
     trajectory: Trajectory
 
-    def split(self, split: Split) -> LabelledWindows:
-        """All the windows of one split."""
+    def split(self, split: Split, *, secure_only: bool = False) -> LabelledWindows:
+        """The windows of one split."""
         parts = [part for part in self.parts if part.split is split]
         margin_ratio = np.concatenate([part.margin_ratio for part in parts])
-        windows = Phasors(
-            parts[0].windows.bus_ids,
-            np.concatenate([part.windows.vm_pu for part in parts]),
-            np.concatenate([part.windows.va_deg for part in parts]),
-        )
-        return LabelledWindows(windows, margin_ratio, margin_ratio < self.spec.insecure_below)
+        insecure = margin_ratio < self.spec.insecure_below
+        every = LabelledWindows(Phasors.join([it.windows for it in parts]), margin_ratio, insecure)
+        return every.take(~insecure) if secure_only else every

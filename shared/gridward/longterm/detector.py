@@ -11,6 +11,7 @@ from gridward.arrays import Floats, Ints, Singles
 from gridward.longterm.autoencoder import WINDOWS_AT_ONCE, Autoencoder
 from gridward.longterm.config import TrainingConfig
 from gridward.longterm.features import Scaler
+from gridward.longterm.strain import Strain
 from gridward.pmu.phasors import Phasors
 
 
@@ -18,6 +19,7 @@ class Reconstruction(NamedTuple):
     """One row for each window."""
 
     residual: Floats
+    """Weighted by the detector's `Strain`."""
     latent: Singles
     moved_latent: Singles
 
@@ -31,6 +33,7 @@ class Detector:
     config: TrainingConfig
     scaler: Scaler
     weights: dict[str, Singles]
+    strain: Strain | None = None
 
     def reconstruct(self, windows: Phasors) -> Reconstruction:
         """Encode, move and decode windows that hold this detector's PMUs, in its order."""
@@ -42,7 +45,8 @@ class Detector:
                 moved = network.move(latent)
                 batches.append((network.residual(inputs, moved), latent, moved))
         residual, latents, moved_latents = map(np.concatenate, zip(*batches, strict=True))
-        return Reconstruction(residual.astype(float), latents, moved_latents)
+        factor = self.strain(windows.vm_pu) if self.strain else 1.0
+        return Reconstruction(factor * residual.astype(float), latents, moved_latents)
 
     @cached_property
     def _network(self) -> Autoencoder:

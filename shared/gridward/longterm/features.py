@@ -68,6 +68,11 @@ class Familiar:
         return (vm_pu < self.lowest_pu - _SLACK_PU) | (vm_pu > self.highest_pu + _SLACK_PU)
 
 
+def recent(windows: Singles) -> Singles:
+    """Each channel's mean over the newest third of the frames."""
+    return np.asarray(windows[:, -max(windows.shape[1] // 3, 1) :].mean(axis=1))
+
+
 def _channels(windows: Phasors, usual_deg: Singles) -> Singles:
     offset_deg = windows.va_deg - windows.va_deg[..., :1] - usual_deg
     offset_deg -= 360 * np.round(offset_deg / 360)

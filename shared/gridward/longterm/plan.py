@@ -14,7 +14,7 @@ from gridward.grid.topology import Topology
 from gridward.longterm.dataset import DatasetSpec, Pattern, Split
 from gridward.pmu.placement import place_pmus
 
-MAX_DATASET_BYTES = 2 * 2**30
+MAX_DATASET_BYTES = 3 * 2**30
 _BYTES_PER_PHASOR = 8
 _RANDOM_SHARE = 0.3
 _SPLIT_CYCLE = (Split.TRAINING, Split.TRAINING, Split.VALIDATION, Split.TRAINING, Split.TEST)
@@ -124,7 +124,9 @@ def _filled_in(spec: DatasetSpec, grid: Grid, topology: Topology) -> DatasetSpec
         raise InvalidInputError(f"bus {some_of(dead)} is not energised", "pmu_buses")
     frames = spec.window_frames or published_frames
     windows = spec.directions * spec.windows_per_direction
-    size_bytes = windows * frames * len(pmu_buses) * _BYTES_PER_PHASOR
+    currents = np.isin([grid.branches.from_bus, grid.branches.to_bus], pmu_buses).sum()
+    phasors = len(pmu_buses) + currents * _SPLIT_CYCLE.count(Split.TEST) / len(_SPLIT_CYCLE)
+    size_bytes = windows * frames * phasors * _BYTES_PER_PHASOR
     if size_bytes > MAX_DATASET_BYTES:
         raise TooLargeError(
             f"{windows:,} windows of {frames} frames from {len(pmu_buses):,} PMUs take "

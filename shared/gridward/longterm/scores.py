@@ -44,13 +44,17 @@ class Scores:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A detector beside a trivial one, on growth directions that training never saw."""
+    """The detectors beside a trivial one, on growth directions that training never saw."""
 
     windows: int
     insecure_windows: int
+    assessor: Scores
+    """The default: for each window, the best detector that its data supports."""
+    regressor: Scores
     detector: Scores
+    """The autoencoder."""
     lowest_voltage: Scores
-    """An alarm on the lowest PMU voltage, with its threshold set in the same way."""
+    """An alarm on the lowest PMU voltage, with its threshold set as the autoencoder's."""
 
 
 def _class_scores(right: Ints, wrongly_in: Ints, wrongly_out: Ints) -> Floats:

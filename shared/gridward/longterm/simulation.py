@@ -21,14 +21,15 @@ from gridward.longterm.dataset import (
     Trajectory,
 )
 from gridward.longterm.plan import Plan, Stream, random_stream
-from gridward.pmu.phasors import Phasors, add_noise
+from gridward.pmu.meters import measurement_matrix, terminals_at
+from gridward.pmu.phasors import Phasors
 from gridward.powerflow.growth import Growth
 from gridward.powerflow.kernels.system import Demand
 from gridward.powerflow.solver import OperatingPoint, Solver
 from gridward.powerflow.stress import Stress
 from gridward.powerflow.tracer import Trace, Tracer
 
-TEST_INSECURE_SHARE = 0.27
+INSECURE_SHARE = 0.27
 _USUAL_TRAJECTORY_FRAMES = 5000
 _LONGEST_TRAJECTORY_FRAMES = 4 * _USUAL_TRAJECTORY_FRAMES
 _FLUCTUATION_BLOCK_FRAMES = 100
@@ -36,12 +37,17 @@ _HISTORIES_PER_ENDING = 20
 _ENDINGS_PER_WINDOW = 50
 
 
-def simulate_dataset(grid: Grid, spec: DatasetSpec | None = None) -> Dataset:
-    """Simulate a whole dataset in this process."""
+def simulate_dataset(
+    grid: Grid,
+    spec: DatasetSpec | None = None,
+    *,
+    trajectory_frames: int = _LONGEST_TRAJECTORY_FRAMES,
+) -> Dataset:
+    """Simulate a whole dataset in this process, with at most that many frames of its trajectory."""
     plan = Plan.of(grid, spec or DatasetSpec())
     simulator = Simulator(plan)
     parts = tuple(simulator.windows(index) for index in range(plan.spec.directions))
-    return Dataset(grid, plan.spec, parts, simulator.trajectory())
+    return Dataset(grid, plan.spec, parts, simulator.trajectory(trajectory_frames))
 
 
 class Simulator:
@@ -55,7 +61,8 @@ class Simulator:
         self._base, self._load = network.base_demand(), network.scaled_demand(1.0, 1.0, 0.0)
         self._base_point = self._solver.solve(q_limits=self._spec.q_limits)
         self._pmu_buses = np.array(self._spec.pmu_buses)
-        self._pmu_positions = network.position[plan.grid.bus_rows(self._pmu_buses)]
+        self._terminals = terminals_at(network, self._pmu_buses)
+        self._meters = measurement_matrix(network, self._pmu_buses, self._terminals)
         self._load_positions = network.position[plan.grid.bus_rows(plan.load_buses)]
 
     def windows(self, index: int) -> DirectionWindows:
@@ -64,16 +71,16 @@ class Simulator:
         split, count = self._plan.split(index), self._spec.windows_per_direction
         rng = random_stream(self._spec.seed, Stream.LOAD, index)
         # Rounded at random, so that the share is right over all directions.
-        insecure = int(TEST_INSECURE_SHARE * count + rng.random()) if split is Split.TEST else 0
+        insecure = int(INSECURE_SHARE * count + rng.random())
         boundary = self._spec.insecure_below
         classes = [(boundary, 1.0)] * (count - insecure) + [(0.0, boundary)] * insecure
         ratios, voltages = zip(
             *(self._window(stress, direction, bounds, rng) for bounds in classes), strict=True
         )
-        windows = self._measure(np.array(voltages), index)
+        windows = self._measure(np.array(voltages), index, currents=split is Split.TEST)
         return DirectionWindows(direction, split, windows, np.array(ratios))
 
-    def trajectory(self) -> Trajectory:
+    def trajectory(self, most_frames: int = _LONGEST_TRAJECTORY_FRAMES) -> Trajectory:
         """Load growth to collapse, from the base case unless that is too many frames away."""
         index = self._spec.directions
         direction, stress, trace = self._direction(index)
@@ -84,17 +91,17 @@ class Simulator:
         point, voltages, load_mw, ratios = trace.point_before(start), [], [], []
         base_mw = self._solver.network.scheduled_load_mw(1.0)
         bus_mw = self._load.at(np.ones(1)).real * self._plan.grid.base_mva
-        for loading, swing in zip(loadings, self._endless_swings(rng), strict=False):
+        for loading, swing in zip(loadings[:most_frames], self._endless_swings(rng), strict=False):
             demand = self._base.plus(self._load, swing).plus(stress.demand, loading)
             try:
                 ahead = self._trace(demand, stress, point)
             except UnsolvableError:
                 break
             point = ahead.points[0]
-            voltages.append(point.voltage_pu[self._pmu_positions])
+            voltages.append(self._meters @ point.voltage_pu)
             load_mw.append(base_mw + (swing * bus_mw).sum() + loading * stress.load_mw)
             ratios.append(ahead.loadings[-1] / direction.lambda_max)
-        frames = self._measure(np.array(voltages), index)
+        frames = self._measure(np.array(voltages), index, currents=True)
         return Trajectory(direction, frames, np.array(load_mw), np.array(ratios))
 
     def _direction(self, index: int) -> tuple[Direction, Stress, Trace]:
@@ -135,7 +142,7 @@ class Simulator:
                     q_limits=self._spec.q_limits,
                 )
                 if len(backwards) == frames:
-                    return ratio, backwards[::-1, self._pmu_positions]
+                    return ratio, np.asarray(self._meters @ backwards[::-1].T).T
         raise NumericalError(
             f"no window along a {direction.pattern} direction stays solvable: its margin of "
             f"{direction.margin_mw:.3g} MW is lost in the load's fluctuation. Lower "
@@ -159,8 +166,8 @@ class Simulator:
             yield from self._swing(block[:-1])
             last = block[-1]
 
-    def _measure(self, voltage_pu: Complexes, index: int) -> Phasors:
-        if self._spec.noise_percent:
-            rng = random_stream(self._spec.seed, Stream.NOISE, index)
-            voltage_pu = add_noise(voltage_pu, self._spec.noise_percent, rng)
-        return Phasors.from_complex(self._pmu_buses, voltage_pu)
+    def _measure(self, values_pu: Complexes, index: int, *, currents: bool) -> Phasors:
+        clean = Phasors.from_complex(self._pmu_buses, values_pu, self._terminals)
+        clean = clean if currents else clean.at_buses(self._pmu_buses)
+        rng = random_stream(self._spec.seed, Stream.NOISE, index)
+        return clean.with_noise(self._spec.noise_percent, rng)

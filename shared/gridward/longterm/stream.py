@@ -1,19 +1,23 @@
 """A live feed of frames, assessed over a sliding window."""
 
+import copy
 import math
 from collections import deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gridward.arrays import Singles
 from gridward.errors import InvalidInputError
-from gridward.longterm.assessment import Assessment, assess
+from gridward.longterm.assessment import Assessor
 from gridward.longterm.dataset import MAX_WINDOW_FRAMES
+from gridward.longterm.trend import Trend
+from gridward.longterm.verdicts import Assessment, DetectorKind
 from gridward.pmu.obstacles import Obstacle
-from gridward.pmu.phasors import Phasors
+from gridward.pmu.phasors import Currents, Phasors, Terminals
 
 if TYPE_CHECKING:
     from gridward.longterm.model import Model
@@ -23,38 +27,62 @@ _CLOCK_STEP_FRAMES = 10
 
 
 class Frame(NamedTuple):
-    """The voltages at one instant, in the order of the feed's buses."""
+    """The phasors at one instant, in the order of the feed's buses and terminals."""
 
     time_s: float
     vm_pu: Singles
     va_deg: Singles
+    im_pu: Singles | None = None
+    ia_deg: Singles | None = None
 
 
 def replay(recording: Phasors, rate_hz: float = 30.0) -> Iterator[Frame]:
     """A recording's frames, evenly timed from 0."""
-    for index, (vm_pu, va_deg) in enumerate(zip(recording.vm_pu, recording.va_deg, strict=True)):
-        yield Frame(index / rate_hz, vm_pu, va_deg)
+    currents = recording.currents
+    arrays = [
+        recording.vm_pu,
+        recording.va_deg,
+        *([currents.im_pu, currents.ia_deg] if currents else []),
+    ]
+    for index, values in enumerate(zip(*arrays, strict=True)):
+        yield Frame(index / rate_hz, *values)
 
 
 class Feed:
     """Keeps the recent frames, so that any model, even a newly promoted one, can answer at once."""
 
-    def __init__(self, bus_ids: ArrayLike) -> None:
-        self._bus_ids = np.asarray(bus_ids, np.int64)
+    def __init__(self, bus_ids: ArrayLike, terminals: Terminals | None = None) -> None:
+        self._bus_ids, self._terminals = np.asarray(bus_ids, np.int64), terminals
         self._frames: deque[Frame] = deque(maxlen=MAX_WINDOW_FRAMES)
-        self._last_time_s, self._behind = -math.inf, 0
+        self._last_time_s, self._behind, self._trend = -math.inf, 0, Trend()
 
-    def push(self, model: "Model", frame: Frame) -> Assessment:
+    def push(
+        self, assessor: Assessor, frame: Frame, detector: DetectorKind | None = None
+    ) -> Assessment:
         """Take the next frame, and assess the window that it ends. A stale frame is not kept."""
-        checked = Phasors(self._bus_ids, frame.vm_pu, frame.va_deg)
+        if (frame.im_pu is None or frame.ia_deg is None) != (self._terminals is None):
+            raise InvalidInputError(
+                "a frame has currents if, and only if, its feed names them", "frame"
+            )
+        checked = self._phasors(*frame[1:])
         if checked.vm_pu.ndim != 1 or not math.isfinite(frame.time_s):
             raise InvalidInputError("a frame needs a finite time and one value a bus", "frame")
-        frame = Frame(frame.time_s, checked.vm_pu.copy(), checked.va_deg.copy())
+        frame = next(replay(copy.deepcopy(checked[None])))._replace(time_s=frame.time_s)
         self._follow_clock_step(frame)
-        if staleness := self._staleness(model, frame):
-            return Assessment.prevented(model, Obstacle.STALE, staleness)
+        if staleness := self._staleness(assessor.model, frame):
+            return Assessment.prevented(Obstacle.STALE, staleness)
         self._frames.append(frame)
-        return self._assess_latest(model)
+        found = self._assess_latest(assessor, detector)
+        if not found.margin:
+            return found
+        seconds = self._trend.time_to_collapse_s(
+            frame.time_s, found.margin, (assessor, found.detector)
+        )
+        return replace(found, margin=replace(found.margin, time_to_collapse_s=seconds))
+
+    def _phasors(self, vm_pu: Any, va_deg: Any, im_pu: Any, ia_deg: Any) -> Phasors:
+        currents = self._terminals and Currents(*self._terminals, im_pu, ia_deg)
+        return Phasors(self._bus_ids, vm_pu, va_deg, currents)
 
     def _follow_clock_step(self, frame: Frame) -> None:
         """A run of frames that advance, all behind the newest kept, means the clock was reset."""
@@ -77,20 +105,14 @@ class Feed:
         is_stale = repeats and frame.vm_pu[read].any()
         return f"the frame repeats that of {last.time_s} s" if is_stale else ""
 
-    def _assess_latest(self, model: "Model") -> Assessment:
-        wanted, held = model.detector.window_frames, len(self._frames)
+    def _assess_latest(self, assessor: Assessor, detector: DetectorKind | None) -> Assessment:
+        wanted, held = assessor.model.detector.window_frames, len(self._frames)
         if held < wanted:
-            return Assessment.prevented(
-                model, Obstacle.WINDOW_FILLING, f"{held} of {wanted} frames"
-            )
-        times_s, vm_pu, va_deg = zip(*list(self._frames)[-wanted:], strict=True)
+            return Assessment.prevented(Obstacle.WINDOW_FILLING, f"{held} of {wanted} frames")
+        times_s, *values = zip(*list(self._frames)[-wanted:], strict=True)
         intervals_s = np.sort(np.diff(times_s))
         if intervals_s[-1] > _GAP_IN_INTERVALS * intervals_s[(len(intervals_s) - 1) // 2]:
-            detail = f"the window holds a gap of {intervals_s[-1]:.3g} s"
-            return Assessment.prevented(model, Obstacle.GAP, detail)
-        window = Phasors(self._bus_ids, np.array(vm_pu), np.array(va_deg))
-        try:
-            window = window.at_buses(model.detector.pmu_buses)
-        except InvalidInputError as error:
-            return Assessment.prevented(model, Obstacle.MISSING_PMU, str(error))
-        return assess(model, window)
+            return Assessment.prevented(
+                Obstacle.GAP, f"the window holds a gap of {intervals_s[-1]:.3g} s"
+            )
+        return assessor.assess(self._phasors(*map(np.array, values)), detector)

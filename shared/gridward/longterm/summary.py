@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gridward.longterm.assessment import Assessment, Verdict
 from gridward.longterm.dataset import Dataset
+from gridward.longterm.verdicts import Assessment, Verdict
 
 
 def describe_warning(dataset: Dataset, assessments: Sequence[Assessment]) -> str:

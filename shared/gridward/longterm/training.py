@@ -10,6 +10,7 @@ from gridward.arrays import Singles
 from gridward.errors import InvalidInputError, NumericalError
 from gridward.longterm.autoencoder import WINDOWS_AT_ONCE, Autoencoder
 from gridward.longterm.config import TrainingConfig
+from gridward.networks import initialised
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +59,7 @@ class Trainer:
     def _restore(self, checkpoint: Checkpoint | None) -> tuple[Autoencoder, torch.optim.Adam]:
         count, frames, channels = self._inputs.shape
         network = Autoencoder(self._config, frames, channels, count)
-        network.initialise(torch.Generator().manual_seed(self._config.seed))
-        network.to(self._device)
+        initialised(network, torch.Generator().manual_seed(self._config.seed)).to(self._device)
         optimizer = torch.optim.Adam(network.parameters(), self._config.learning_rate, fused=True)
         if checkpoint:
             network.load_weights(checkpoint.weights)
@@ -75,13 +75,10 @@ class Trainer:
         if tuning:
             self._remember_secure_latents(network)
         order = np.random.default_rng([self._config.seed, epoch]).permutation(len(self._inputs))
+        generator = torch.Generator().manual_seed(epoch)
         total = torch.zeros((), device=self._device)
         for rows in torch.as_tensor(order, device=self._device).split(self._config.batch_size):
-            windows = self._inputs[rows]
-            latent = network.encode(windows)
-            loss = network.residual(
-                windows, network.move(latent, rows) if tuning else latent
-            ).mean()
+            loss = network.loss(self._inputs[rows], rows if tuning else None, generator)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

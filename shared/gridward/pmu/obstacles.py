@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from gridward.errors import InvalidInputError
+
 
 class Obstacle(StrEnum):
     """Each study says which it can give."""
@@ -15,3 +17,14 @@ class Obstacle(StrEnum):
     GAP = "gap"
     OUT_OF_RANGE = "out_of_range"
     WAITING = "waiting"
+    UNOBSERVABLE = "unobservable"
+    MODEL_MISMATCH = "model_mismatch"
+    UNSEEN_TOPOLOGY = "unseen_topology"
+
+
+class ObstructedError(InvalidInputError):
+    """Measurements that allow no verdict. Assessors turn it into one that says so."""
+
+    def __init__(self, obstacle: Obstacle, message: str) -> None:
+        super().__init__(message)
+        self.obstacle = obstacle

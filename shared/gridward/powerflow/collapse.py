@@ -29,7 +29,7 @@ def margin(grid: Grid, growth: Growth | None = None, *, q_limits: bool = True) -
     network = solver.network
     stress = Stress.of(growth, network, q_limits=q_limits)
     trace = Tracer(solver).trace(stress.demand, q_limits=q_limits, longest_step=_CURVE_STEP)
-    weak = _weakest_positions(network, trace)
+    weak = weakest_positions(network, trace)
     return Margin(
         direction=growth.name,
         lambda_max=trace.loadings[-1],
@@ -49,7 +49,8 @@ def margin(grid: Grid, growth: Growth | None = None, *, q_limits: bool = True) -
     )
 
 
-def _weakest_positions(network: Network, trace: Trace) -> Ints:
+def weakest_positions(network: Network, trace: Trace) -> Ints:
+    """Of the buses whose voltage falls fastest at the limit, weakest first."""
     fall = abs(trace.sensitivity.real * trace.points[-1].voltage_pu)
     # Rounded so that equally weak buses are ranked by id.
     relative_fall = np.round(fall / fall.max(), 6)

@@ -4,16 +4,18 @@ import numpy as np
 
 from gridward.arrays import Bools, Floats
 from gridward.errors import some_of
-from gridward.longterm.assessment import Assessment, Verdict
+from gridward.longterm.assessment import Assessor
 from gridward.longterm.dataset import Dataset, Split
 from gridward.longterm.detector import Reconstruction
 from gridward.longterm.model import Model
 from gridward.longterm.stream import Feed, replay
 from gridward.longterm.summary import describe_warning
+from gridward.longterm.verdicts import Assessment
 from gridward.powerflow import Growth, margin
 from gridward.reports.page import BLUE, GREY, RED, as_image, new_axes, render
 
-_RESIDUAL_LABEL = "Reconstruction residual (scaled units)"
+_RESIDUAL_LABEL = "Weighted residual (scaled units)"
+_MOST_POINTS = 500
 
 
 def longterm_report(
@@ -24,13 +26,15 @@ def longterm_report(
     `assessments` are those of the dataset's trajectory, frame by frame, if they are already known.
     """
     if assessments is None:
-        feed = Feed(dataset.trajectory.frames.bus_ids)
-        assessments = [feed.push(model, frame) for frame in replay(dataset.trajectory.frames)]
+        frames = dataset.trajectory.frames
+        feed, assessor = Feed(frames.bus_ids, frames.terminals), Assessor(model)
+        assessments = [feed.push(assessor, frame) for frame in replay(frames)]
     test = dataset.split(Split.TEST)
     tested = model.detector.reconstruct(test.windows)
     figures = {
         "P-V curves along the trajectory's direction.": _pv_curve(dataset),
-        "The residual of each window of that trajectory.": _residuals(model, dataset, assessments),
+        "The margin along that trajectory, as the PMUs show it.": _margins(dataset, assessments),
+        "The autoencoder's residual along it.": _residuals(model, dataset),
         "Latent vectors of the test windows, after feature moving.": _latents(
             model, tested, test.insecure
         ),
@@ -40,6 +44,7 @@ def longterm_report(
         "longterm.html",
         name=name,
         model=model,
+        grid=dataset.grid,
         pmu_buses=some_of(dataset.spec.pmu_buses),
         warning=describe_warning(dataset, assessments),
         figures=figures.items(),
@@ -66,11 +71,34 @@ def _pv_curve(dataset: Dataset) -> str:
     return as_image(axes)
 
 
-def _residuals(model: Model, dataset: Dataset, assessments: list[Assessment]) -> str:
-    residual = np.array([each.residual for each in assessments], float)
-    alarm = np.array([each.verdict is Verdict.INSECURE for each in assessments])
-    frame = np.arange(len(residual))
-    insecure = dataset.trajectory.margin_ratio < dataset.spec.insecure_below
+def _margins(dataset: Dataset, assessments: list[Assessment]) -> str:
+    axes = new_axes("Frame", "Margin (% of the base case's)")
+    axes.axhspan(
+        0, 100 * dataset.spec.insecure_below, color=RED, alpha=0.15, lw=0, label="Insecure"
+    )
+    axes.plot(100 * dataset.trajectory.margin_ratio, color=GREY, lw=3, alpha=0.4, label="True")
+    axes.plot(
+        [it.margin.percent if it.margin else np.nan for it in assessments],
+        color=BLUE,
+        lw=1,
+        label="Assessed",
+    )
+    return as_image(axes)
+
+
+def _residuals(model: Model, dataset: Dataset) -> str:
+    frames, length = (
+        dataset.trajectory.frames.at_buses(model.detector.pmu_buses),
+        model.detector.window_frames,
+    )
+    frame = np.arange(len(frames) - 1, -1, -max(len(frames) // _MOST_POINTS, 1))[::-1]
+    residual = model.detector.reconstruct(
+        frames[np.maximum(frame[:, None] + np.arange(1 - length, 1), 0)]
+    ).residual
+    alarm, insecure = (
+        residual > model.threshold,
+        dataset.trajectory.margin_ratio[frame] < dataset.spec.insecure_below,
+    )
     axes = new_axes("Frame", _RESIDUAL_LABEL)
     height = axes.get_xaxis_transform()
     axes.fill_between(
@@ -87,6 +115,7 @@ def _residuals(model: Model, dataset: Dataset, assessments: list[Assessment]) ->
     axes.plot(frame, residual, color=BLUE, lw=1, label="Residual")
     axes.plot(frame, np.where(alarm, residual, np.nan), color=RED, lw=1)
     axes.axhline(model.threshold, color=GREY, ls="--", label="Threshold")
+    axes.set_yscale("log")
     return as_image(axes)
 
 

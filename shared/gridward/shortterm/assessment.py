@@ -7,7 +7,7 @@ import numpy as np
 
 from gridward.arrays import Ints, Singles
 from gridward.errors import InvalidInputError, require_between, some_of
-from gridward.pmu.obstacles import Obstacle
+from gridward.pmu.obstacles import Obstacle, ObstructedError
 from gridward.shortterm import channels, summaries
 from gridward.shortterm.config import FRAME_RATE_HZ
 from gridward.shortterm.decision import decide
@@ -17,14 +17,6 @@ from gridward.shortterm.model import Checkpoint, RecoveryModel
 _LONGEST_INTERVAL_S = 2.5 / FRAME_RATE_HZ  # so that an event survives one lost frame
 _TIME_SLACK_S = 0.002
 _DRIVERS = 8
-
-
-class UnusableEventError(InvalidInputError):
-    """An event that cannot be laid out as a model reads it."""
-
-    def __init__(self, obstacle: Obstacle, message: str) -> None:
-        super().__init__(message, "event")
-        self.obstacle = obstacle
 
 
 def assess_recovery(
@@ -40,7 +32,7 @@ def assess_recovery(
     )
     try:
         values, gap = as_frames(model, event)
-    except UnusableEventError as error:
+    except ObstructedError as error:
         return replace(unknown, obstacle=error.obstacle, detail=str(error))
     found = decide(model, values[None], deadline)
     checkpoint, probability = model.checkpoints[found.checkpoint[0]], float(found.probability[0])
@@ -73,7 +65,11 @@ def deadline_checkpoint(model: RecoveryModel, deadline_s: float | None) -> int:
 
 def as_frames(model: RecoveryModel, event: Event) -> tuple[Singles, str]:
     """The frames that the model reads, up to the event's end or its first gap; and that gap."""
-    columns, time_s, gap = _columns(model.channels, event.channels), event.time_s, ""
+    in_order = event.channels == model.channels  # far quicker than hashing them for `_columns`
+    columns = (
+        np.arange(len(model.channels)) if in_order else _columns(model.channels, event.channels)
+    )
+    time_s, gap = event.time_s, ""
     intervals_s = time_s - np.concatenate([[0.0], time_s[:-1]])
     if (long := intervals_s > _LONGEST_INTERVAL_S).any():
         first = long.argmax()
@@ -98,7 +94,7 @@ def _columns(wanted: tuple[str, ...], given: tuple[str, ...]) -> Ints:
     if len(column) < len(given):
         raise InvalidInputError("the event names a channel twice", "channels")
     if missing := [name for name in wanted if name not in column]:
-        raise UnusableEventError(Obstacle.MISSING_PMU, f"the event lacks {some_of(missing)}")
+        raise ObstructedError(Obstacle.MISSING_PMU, f"the event lacks {some_of(missing)}")
     return np.array([column[name] for name in wanted])
 
 

@@ -5,8 +5,6 @@ alarm levels. Those that read one frame take the last.
 """
 
 from collections.abc import Callable
-from itertools import pairwise
-from typing import Any
 
 import lightgbm
 import numpy as np
@@ -16,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 
 from gridward.arrays import Bools, Floats, Singles
+from gridward.networks import Apply, dense, initialised
 from gridward.shortterm.comparison import Method
 
 Levels = Callable[[Singles], Floats]
@@ -37,30 +36,9 @@ def _decision_tree(values: Singles, unstable: Bools, seed: int) -> Levels:
     return lambda events: np.asarray(tree.predict_proba(events[:, -1])[:, 1])
 
 
-class _Select(nn.Module):
-    def __init__(self, select: Callable[[Any], Tensor]) -> None:
-        super().__init__()
-        self.forward = select
-
-
-def _dense(*widths: int) -> nn.Sequential:
-    layers = [it for pair in pairwise(widths) for it in (nn.Linear(*pair), nn.ReLU())]
-    return nn.Sequential(*layers[:-1])
-
-
-def _seeded(network: nn.Module, generator: torch.Generator) -> nn.Module:
-    """Trials run side by side in threads, so none may draw from torch's global generator."""
-    for parameter in network.parameters():
-        if parameter.dim() > 1:
-            nn.init.xavier_uniform_(parameter, generator=generator)
-        else:
-            nn.init.zeros_(parameter)
-    return network
-
-
 def _trained(layers: list[nn.Module], values: Singles, unstable: Bools, seed: int) -> Levels:
     generator = torch.Generator().manual_seed(seed)
-    network = _seeded(nn.Sequential(*layers), generator)
+    network = initialised(nn.Sequential(*layers), generator)
     optimizer = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, _EPOCHS)
     inputs, labels = torch.tensor(values), torch.tensor(unstable).float()
@@ -78,29 +56,34 @@ def _descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
 
 
 def _ann(values: Singles, unstable: Bools, seed: int) -> Levels:
-    layers = [_Select(lambda events: events[:, -1]), _dense(values.shape[2], _WIDTH, _WIDTH, 1)]
+    layers = [
+        Apply(lambda events: events[:, -1]),
+        dense([values.shape[2], _WIDTH, _WIDTH, 1], nn.ReLU),
+    ]
     return _trained(layers, values, unstable, seed)
 
 
 def _lstm(values: Singles, unstable: Bools, seed: int) -> Levels:
     recurrent = nn.LSTM(values.shape[2], _WIDTH, batch_first=True)
-    layers = [recurrent, _Select(lambda found: found[0][:, -1]), _dense(_WIDTH, _WIDTH, 1)]
+    layers = [recurrent, Apply(lambda found: found[0][:, -1]), dense([_WIDTH, _WIDTH, 1], nn.ReLU)]
     return _trained(layers, values, unstable, seed)
 
 
 def _cnn(values: Singles, unstable: Bools, seed: int) -> Levels:
     _, frames, channels = values.shape
-    layers: list[nn.Module] = [_Select(lambda events: events.mT)]
+    layers: list[nn.Module] = [Apply(lambda events: events.mT)]
     for inputs in (channels, _WIDTH):
         layers += [nn.Conv1d(inputs, _WIDTH, 3, padding=1), nn.ReLU()]
-    return _trained([*layers, nn.Flatten(), _dense(frames * _WIDTH, 1)], values, unstable, seed)
+    return _trained(
+        [*layers, nn.Flatten(), dense([frames * _WIDTH, 1], nn.ReLU)], values, unstable, seed
+    )
 
 
 def _gan(values: Singles, unstable: Bools, seed: int) -> Levels:
     """Plain LightGBM, after a GAN has made up unstable events until the classes are even."""
     real, generator = torch.tensor(values[unstable, -1]), torch.Generator().manual_seed(seed)
-    maker = _seeded(_dense(_GAN_NOISE, _WIDTH, 2 * _WIDTH, real.shape[1]), generator)
-    critic = _seeded(_dense(real.shape[1], 2 * _WIDTH, _WIDTH, 1), generator)
+    maker = initialised(dense([_GAN_NOISE, _WIDTH, 2 * _WIDTH, real.shape[1]], nn.ReLU), generator)
+    critic = initialised(dense([real.shape[1], 2 * _WIDTH, _WIDTH, 1], nn.ReLU), generator)
     making, judging = (
         torch.optim.Adam(it.parameters(), 1e-3, (0.5, 0.999), fused=True) for it in (maker, critic)
     )

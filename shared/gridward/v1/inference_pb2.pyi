@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from gridward.v1 import array_pb2 as _array_pb2
 from gridward.v1 import event_pb2 as _event_pb2
+from gridward.v1 import phasors_pb2 as _phasors_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -30,7 +31,7 @@ class _VerdictEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Verdict.Value
     VERDICT_UNSPECIFIED: _Verdict.ValueType  # 0
     """Never sent."""
     VERDICT_SECURE: _Verdict.ValueType  # 1
-    """It looks like the secure states that the model was trained on."""
+    """The margin meets its criteria, or the window looks like the secure ones of training."""
     VERDICT_INSECURE: _Verdict.ValueType  # 2
     """It does not."""
     VERDICT_CANNOT_ASSESS: _Verdict.ValueType  # 3
@@ -42,7 +43,7 @@ class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper):
 VERDICT_UNSPECIFIED: Verdict.ValueType  # 0
 """Never sent."""
 VERDICT_SECURE: Verdict.ValueType  # 1
-"""It looks like the secure states that the model was trained on."""
+"""The margin meets its criteria, or the window looks like the secure ones of training."""
 VERDICT_INSECURE: Verdict.ValueType  # 2
 """It does not."""
 VERDICT_CANNOT_ASSESS: Verdict.ValueType  # 3
@@ -75,6 +76,12 @@ class _ObstacleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Obstacle.Val
     """A measurement is well beyond any that the model was trained on."""
     OBSTACLE_WAITING: _Obstacle.ValueType  # 9
     """A short-term model is unsure, and needs later frames."""
+    OBSTACLE_UNOBSERVABLE: _Obstacle.ValueType  # 10
+    """The usable measurements leave some bus's voltage open."""
+    OBSTACLE_MODEL_MISMATCH: _Obstacle.ValueType  # 11
+    """The measurements do not fit the grid's model. Its snapshot may be out of date."""
+    OBSTACLE_UNSEEN_TOPOLOGY: _Obstacle.ValueType  # 12
+    """Only a learnt detector could answer, and it was trained on another topology."""
 
 class Obstacle(_Obstacle, metaclass=_ObstacleEnumTypeWrapper):
     """Why a window or an event cannot be assessed."""
@@ -99,6 +106,12 @@ OBSTACLE_OUT_OF_RANGE: Obstacle.ValueType  # 8
 """A measurement is well beyond any that the model was trained on."""
 OBSTACLE_WAITING: Obstacle.ValueType  # 9
 """A short-term model is unsure, and needs later frames."""
+OBSTACLE_UNOBSERVABLE: Obstacle.ValueType  # 10
+"""The usable measurements leave some bus's voltage open."""
+OBSTACLE_MODEL_MISMATCH: Obstacle.ValueType  # 11
+"""The measurements do not fit the grid's model. Its snapshot may be out of date."""
+OBSTACLE_UNSEEN_TOPOLOGY: Obstacle.ValueType  # 12
+"""Only a learnt detector could answer, and it was trained on another topology."""
 Global___Obstacle: _TypeAlias = Obstacle  # noqa: Y015
 
 class _RecoveryVerdict:
@@ -129,41 +142,33 @@ RECOVERY_VERDICT_CANNOT_ASSESS: RecoveryVerdict.ValueType  # 3
 """The data does not allow a verdict."""
 Global___RecoveryVerdict: _TypeAlias = RecoveryVerdict  # noqa: Y015
 
-@_typing.final
-class Phasors(_message.Message):
-    """Positive-sequence bus voltages. The last axis is the PMU, and the one before it is time."""
+class _DetectorKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-    DESCRIPTOR: _descriptor.Descriptor
+class _DetectorKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_DetectorKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    DETECTOR_KIND_UNSPECIFIED: _DetectorKind.ValueType  # 0
+    """None in particular."""
+    DETECTOR_KIND_CONTINUATION: _DetectorKind.ValueType  # 1
+    """Needs the grid's model, and currents that observe every bus."""
+    DETECTOR_KIND_REGRESSOR: _DetectorKind.ValueType  # 2
+    """Needs a simulated dataset, and all but one of its PMUs' voltages."""
+    DETECTOR_KIND_AUTOENCODER: _DetectorKind.ValueType  # 3
+    """Needs only secure recordings."""
 
-    BUS_IDS_FIELD_NUMBER: _builtins.int
-    VM_PU_FIELD_NUMBER: _builtins.int
-    VA_DEG_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def bus_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The bus of each PMU, in any order. Those that the model does not read are ignored."""
+class DetectorKind(_DetectorKind, metaclass=_DetectorKindEnumTypeWrapper):
+    """From the best to the one that needs least."""
 
-    @_builtins.property
-    def vm_pu(self) -> _array_pb2.Array:
-        """Magnitudes. Send NaN for a missing value."""
-
-    @_builtins.property
-    def va_deg(self) -> _array_pb2.Array:
-        """Angles. They may have any reference, even a rotating one, and may wrap."""
-
-    def __init__(
-        self,
-        *,
-        bus_ids: _abc.Iterable[_builtins.int] | None = ...,
-        vm_pu: _array_pb2.Array | None = ...,
-        va_deg: _array_pb2.Array | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["va_deg", b"va_deg", "vm_pu", b"vm_pu"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bus_ids", b"bus_ids", "va_deg", b"va_deg", "vm_pu", b"vm_pu"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Phasors: _TypeAlias = Phasors  # noqa: Y015
+DETECTOR_KIND_UNSPECIFIED: DetectorKind.ValueType  # 0
+"""None in particular."""
+DETECTOR_KIND_CONTINUATION: DetectorKind.ValueType  # 1
+"""Needs the grid's model, and currents that observe every bus."""
+DETECTOR_KIND_REGRESSOR: DetectorKind.ValueType  # 2
+"""Needs a simulated dataset, and all but one of its PMUs' voltages."""
+DETECTOR_KIND_AUTOENCODER: DetectorKind.ValueType  # 3
+"""Needs only secure recordings."""
+Global___DetectorKind: _TypeAlias = DetectorKind  # noqa: Y015
 
 @_typing.final
 class AssessRequest(_message.Message):
@@ -174,12 +179,15 @@ class AssessRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     WINDOW_FIELD_NUMBER: _builtins.int
+    DETECTOR_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name."""
     version: _builtins.int
     """0 for the promoted one."""
+    detector: Global___DetectorKind.ValueType
+    """By default, the best that the data supports."""
     @_builtins.property
-    def window(self) -> Global___Phasors:
+    def window(self) -> _phasors_pb2.Phasors:
         """Frames by PMUs, oldest frame first."""
 
     def __init__(
@@ -187,11 +195,12 @@ class AssessRequest(_message.Message):
         *,
         model: _builtins.str = ...,
         version: _builtins.int = ...,
-        window: Global___Phasors | None = ...,
+        window: _phasors_pb2.Phasors | None = ...,
+        detector: Global___DetectorKind.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "version", b"version", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detector", b"detector", "model", b"model", "version", b"version", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -206,12 +215,15 @@ class BatchAssessRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     WINDOWS_FIELD_NUMBER: _builtins.int
+    DETECTOR_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name."""
     version: _builtins.int
     """0 for the promoted one."""
+    detector: Global___DetectorKind.ValueType
+    """By default, the best that the data supports."""
     @_builtins.property
-    def windows(self) -> Global___Phasors:
+    def windows(self) -> _phasors_pb2.Phasors:
         """Windows by frames by PMUs."""
 
     def __init__(
@@ -219,11 +231,12 @@ class BatchAssessRequest(_message.Message):
         *,
         model: _builtins.str = ...,
         version: _builtins.int = ...,
-        windows: Global___Phasors | None = ...,
+        windows: _phasors_pb2.Phasors | None = ...,
+        detector: Global___DetectorKind.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["windows", b"windows"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "version", b"version", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detector", b"detector", "model", b"model", "version", b"version", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -294,13 +307,26 @@ class StreamStart(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     BUS_IDS_FIELD_NUMBER: _builtins.int
+    CURRENT_BRANCH_IDS_FIELD_NUMBER: _builtins.int
+    CURRENT_BUS_IDS_FIELD_NUMBER: _builtins.int
+    DETECTOR_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name."""
     version: _builtins.int
     """0 follows promotions while the stream stays open."""
+    detector: Global___DetectorKind.ValueType
+    """By default, the best that the data supports."""
     @_builtins.property
     def bus_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The bus of each value in a frame."""
+
+    @_builtins.property
+    def current_branch_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The branch of each current in a frame, if there are any."""
+
+    @_builtins.property
+    def current_bus_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The bus at which each is measured."""
 
     def __init__(
         self,
@@ -308,10 +334,13 @@ class StreamStart(_message.Message):
         model: _builtins.str = ...,
         version: _builtins.int = ...,
         bus_ids: _abc.Iterable[_builtins.int] | None = ...,
+        current_branch_ids: _abc.Iterable[_builtins.int] | None = ...,
+        current_bus_ids: _abc.Iterable[_builtins.int] | None = ...,
+        detector: Global___DetectorKind.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bus_ids", b"bus_ids", "model", b"model", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bus_ids", b"bus_ids", "current_branch_ids", b"current_branch_ids", "current_bus_ids", b"current_bus_ids", "detector", b"detector", "model", b"model", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -326,6 +355,8 @@ class Frame(_message.Message):
     TIME_S_FIELD_NUMBER: _builtins.int
     VM_PU_FIELD_NUMBER: _builtins.int
     VA_DEG_FIELD_NUMBER: _builtins.int
+    IM_PU_FIELD_NUMBER: _builtins.int
+    IA_DEG_FIELD_NUMBER: _builtins.int
     time_s: _builtins.float
     """From any origin. It must increase from frame to frame."""
     @_builtins.property
@@ -336,16 +367,26 @@ class Frame(_message.Message):
     def va_deg(self) -> _array_pb2.Array:
         """One angle for each of the start's buses."""
 
+    @_builtins.property
+    def im_pu(self) -> _array_pb2.Array:
+        """One magnitude for each of the start's currents."""
+
+    @_builtins.property
+    def ia_deg(self) -> _array_pb2.Array:
+        """One angle for each of them."""
+
     def __init__(
         self,
         *,
         time_s: _builtins.float = ...,
         vm_pu: _array_pb2.Array | None = ...,
         va_deg: _array_pb2.Array | None = ...,
+        im_pu: _array_pb2.Array | None = ...,
+        ia_deg: _array_pb2.Array | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["va_deg", b"va_deg", "vm_pu", b"vm_pu"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ia_deg", b"ia_deg", "im_pu", b"im_pu", "va_deg", b"va_deg", "vm_pu", b"vm_pu"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["time_s", b"time_s", "va_deg", b"va_deg", "vm_pu", b"vm_pu"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ia_deg", b"ia_deg", "im_pu", b"im_pu", "time_s", b"time_s", "va_deg", b"va_deg", "vm_pu", b"vm_pu"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -361,12 +402,15 @@ class Answer(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     ASSESSMENT_FIELD_NUMBER: _builtins.int
     TIME_S_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_REVISION_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name."""
     version: _builtins.int
     """The version that answered."""
     time_s: _builtins.float
     """On a stream, the time of the frame answered."""
+    snapshot_revision: _builtins.int
+    """Of the grid's snapshot that was used; 0 if there is none."""
     @_builtins.property
     def assessment(self) -> Global___Assessment:
         """Its verdict."""
@@ -378,10 +422,11 @@ class Answer(_message.Message):
         version: _builtins.int = ...,
         assessment: Global___Assessment | None = ...,
         time_s: _builtins.float | None = ...,
+        snapshot_revision: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_time_s", b"_time_s", "assessment", b"assessment", "time_s", b"time_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_s", b"_time_s", "assessment", b"assessment", "model", b"model", "time_s", b"time_s", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_s", b"_time_s", "assessment", b"assessment", "model", b"model", "snapshot_revision", b"snapshot_revision", "time_s", b"time_s", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__time_s: _TypeAlias = _typing.Literal["time_s"]  # noqa: Y015
     _WhichOneofArgType__time_s: _TypeAlias = _typing.Literal["_time_s", b"_time_s"]  # noqa: Y015
@@ -400,32 +445,53 @@ class Assessment(_message.Message):
     THRESHOLD_FIELD_NUMBER: _builtins.int
     OBSTACLE_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
+    DETECTOR_FIELD_NUMBER: _builtins.int
+    MARGIN_FIELD_NUMBER: _builtins.int
+    REJECTED_FIELD_NUMBER: _builtins.int
     verdict: Global___Verdict.ValueType
     """Treat anything but VERDICT_SECURE as not known to be secure."""
     residual: _builtins.float
-    """The reconstruction error; unset if the window cannot be assessed."""
+    """The autoencoder's weighted reconstruction error, if it answered."""
     threshold: _builtins.float
     """A residual above this is insecure."""
     obstacle: Global___Obstacle.ValueType
     """Why the window cannot be assessed, if so."""
     detail: _builtins.str
-    """The obstacle in words, with the buses concerned."""
+    """The obstacle in words, or why a better detector could not answer."""
+    detector: Global___DetectorKind.ValueType
+    """Which one answered."""
+    @_builtins.property
+    def margin(self) -> Global___LiveMargin:
+        """From continuation or the regressor."""
+
+    @_builtins.property
+    def rejected(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Measurements that did not fit the rest, and were left out."""
+
     def __init__(
         self,
         *,
         verdict: Global___Verdict.ValueType = ...,
         residual: _builtins.float | None = ...,
-        threshold: _builtins.float = ...,
+        threshold: _builtins.float | None = ...,
         obstacle: Global___Obstacle.ValueType = ...,
         detail: _builtins.str = ...,
+        detector: Global___DetectorKind.ValueType = ...,
+        margin: Global___LiveMargin | None = ...,
+        rejected: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_residual", b"_residual", "residual", b"residual"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_residual", b"_residual", "_threshold", b"_threshold", "margin", b"margin", "residual", b"residual", "threshold", b"threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_residual", b"_residual", "detail", b"detail", "obstacle", b"obstacle", "residual", b"residual", "threshold", b"threshold", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_residual", b"_residual", "_threshold", b"_threshold", "detail", b"detail", "detector", b"detector", "margin", b"margin", "obstacle", b"obstacle", "rejected", b"rejected", "residual", b"residual", "threshold", b"threshold", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__residual: _TypeAlias = _typing.Literal["residual"]  # noqa: Y015
     _WhichOneofArgType__residual: _TypeAlias = _typing.Literal["_residual", b"_residual"]  # noqa: Y015
+    _WhichOneofReturnType__threshold: _TypeAlias = _typing.Literal["threshold"]  # noqa: Y015
+    _WhichOneofArgType__threshold: _TypeAlias = _typing.Literal["_threshold", b"_threshold"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__residual) -> _WhichOneofReturnType__residual | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__threshold) -> _WhichOneofReturnType__threshold | None: ...
 
 Global___Assessment: _TypeAlias = Assessment  # noqa: Y015
 
@@ -627,3 +693,68 @@ class Driver(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Driver: _TypeAlias = Driver  # noqa: Y015
+
+@_typing.final
+class LiveMargin(_message.Message):
+    """The margin that is nearest to its criterion. The regressor gives only the percentages."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PERCENT_FIELD_NUMBER: _builtins.int
+    UNCERTAINTY_PERCENT_FIELD_NUMBER: _builtins.int
+    DIRECTION_FIELD_NUMBER: _builtins.int
+    MARGIN_MW_FIELD_NUMBER: _builtins.int
+    UNCERTAINTY_MW_FIELD_NUMBER: _builtins.int
+    WEAK_BUSES_FIELD_NUMBER: _builtins.int
+    BUSES_AT_Q_MAX_FIELD_NUMBER: _builtins.int
+    TIME_TO_COLLAPSE_S_FIELD_NUMBER: _builtins.int
+    percent: _builtins.float
+    """Of the base case's margin along the same direction."""
+    uncertainty_percent: _builtins.float
+    """One standard error, from the noise of the measurements."""
+    direction: _builtins.str
+    """A configured one, or `observed`: the way that the grid has moved from its base case."""
+    margin_mw: _builtins.float
+    """The load that can be added along it."""
+    uncertainty_mw: _builtins.float
+    """One standard error."""
+    time_to_collapse_s: _builtins.float
+    """On a stream, if the margin has been clearly falling."""
+    @_builtins.property
+    def weak_buses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Whose voltage falls fastest at the limit, weakest first."""
+
+    @_builtins.property
+    def buses_at_q_max(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Whose generators are at their limit now."""
+
+    def __init__(
+        self,
+        *,
+        percent: _builtins.float = ...,
+        uncertainty_percent: _builtins.float = ...,
+        direction: _builtins.str = ...,
+        margin_mw: _builtins.float | None = ...,
+        uncertainty_mw: _builtins.float | None = ...,
+        weak_buses: _abc.Iterable[_builtins.int] | None = ...,
+        buses_at_q_max: _abc.Iterable[_builtins.int] | None = ...,
+        time_to_collapse_s: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_margin_mw", b"_margin_mw", "_time_to_collapse_s", b"_time_to_collapse_s", "_uncertainty_mw", b"_uncertainty_mw", "margin_mw", b"margin_mw", "time_to_collapse_s", b"time_to_collapse_s", "uncertainty_mw", b"uncertainty_mw"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_margin_mw", b"_margin_mw", "_time_to_collapse_s", b"_time_to_collapse_s", "_uncertainty_mw", b"_uncertainty_mw", "buses_at_q_max", b"buses_at_q_max", "direction", b"direction", "margin_mw", b"margin_mw", "percent", b"percent", "time_to_collapse_s", b"time_to_collapse_s", "uncertainty_mw", b"uncertainty_mw", "uncertainty_percent", b"uncertainty_percent", "weak_buses", b"weak_buses"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__margin_mw: _TypeAlias = _typing.Literal["margin_mw"]  # noqa: Y015
+    _WhichOneofArgType__margin_mw: _TypeAlias = _typing.Literal["_margin_mw", b"_margin_mw"]  # noqa: Y015
+    _WhichOneofReturnType__time_to_collapse_s: _TypeAlias = _typing.Literal["time_to_collapse_s"]  # noqa: Y015
+    _WhichOneofArgType__time_to_collapse_s: _TypeAlias = _typing.Literal["_time_to_collapse_s", b"_time_to_collapse_s"]  # noqa: Y015
+    _WhichOneofReturnType__uncertainty_mw: _TypeAlias = _typing.Literal["uncertainty_mw"]  # noqa: Y015
+    _WhichOneofArgType__uncertainty_mw: _TypeAlias = _typing.Literal["_uncertainty_mw", b"_uncertainty_mw"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__margin_mw) -> _WhichOneofReturnType__margin_mw | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__time_to_collapse_s) -> _WhichOneofReturnType__time_to_collapse_s | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__uncertainty_mw) -> _WhichOneofReturnType__uncertainty_mw | None: ...
+
+Global___LiveMargin: _TypeAlias = LiveMargin  # noqa: Y015

@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from gridward.v1 import faults_pb2 as _faults_pb2
+from gridward.v1 import phasors_pb2 as _phasors_pb2
 from gridward.v1 import steady_state_pb2 as _steady_state_pb2
 import builtins as _builtins
 import sys
@@ -412,13 +413,13 @@ class Dataset(_message.Message):
     name: _builtins.str
     """`datasets/{id}`, with the id of the operation that made it."""
     grid: _builtins.str
-    """`grids/{id}`."""
+    """`grids/{id}`; empty for recordings."""
     artifact_id: _builtins.str
     """The stored file. Its id is the SHA-256 of its bytes."""
     window_count: _builtins.int
     """Windows in all splits."""
     insecure_count: _builtins.int
-    """Insecure windows. All are in the test split."""
+    """Insecure windows in the test split."""
     trajectory_frames: _builtins.int
     """The length of the trajectory to collapse."""
     @_builtins.property
@@ -859,3 +860,31 @@ class ListFaultDatasetsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListFaultDatasetsResponse: _TypeAlias = ListFaultDatasetsResponse  # noqa: Y015
+
+@_typing.final
+class UploadRecordingsRequest(_message.Message):
+    """One unbroken recording. Send the oldest first; all may take 1 GiB."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECORDING_FIELD_NUMBER: _builtins.int
+    WINDOW_FRAMES_FIELD_NUMBER: _builtins.int
+    window_frames: _builtins.int
+    """In the first message. Default 25."""
+    @_builtins.property
+    def recording(self) -> _phasors_pb2.Phasors:
+        """Frames by PMUs, at the rate that the model will be fed."""
+
+    def __init__(
+        self,
+        *,
+        recording: _phasors_pb2.Phasors | None = ...,
+        window_frames: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording", "window_frames", b"window_frames"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UploadRecordingsRequest: _TypeAlias = UploadRecordingsRequest  # noqa: Y015

@@ -6,6 +6,7 @@ import warnings
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from gridward.v1 import faults_pb2 as gridward_dot_v1_dot_faults__pb2
 from gridward.v1 import simulation_pb2 as gridward_dot_v1_dot_simulation__pb2
+from gridward.v1 import snapshot_pb2 as gridward_dot_v1_dot_snapshot__pb2
 from gridward.v1 import steady_state_pb2 as gridward_dot_v1_dot_steady__state__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -112,6 +113,21 @@ class SimulationServiceStub:
                 '/gridward.v1.SimulationService/ListFaultDatasets',
                 request_serializer=gridward_dot_v1_dot_simulation__pb2.ListFaultDatasetsRequest.SerializeToString,
                 response_deserializer=gridward_dot_v1_dot_simulation__pb2.ListFaultDatasetsResponse.FromString,
+                _registered_method=True)
+        self.UpdateSnapshot = channel.unary_unary(
+                '/gridward.v1.SimulationService/UpdateSnapshot',
+                request_serializer=gridward_dot_v1_dot_snapshot__pb2.UpdateSnapshotRequest.SerializeToString,
+                response_deserializer=gridward_dot_v1_dot_snapshot__pb2.Snapshot.FromString,
+                _registered_method=True)
+        self.GetSnapshot = channel.unary_unary(
+                '/gridward.v1.SimulationService/GetSnapshot',
+                request_serializer=gridward_dot_v1_dot_snapshot__pb2.GetSnapshotRequest.SerializeToString,
+                response_deserializer=gridward_dot_v1_dot_snapshot__pb2.Snapshot.FromString,
+                _registered_method=True)
+        self.UploadRecordings = channel.stream_unary(
+                '/gridward.v1.SimulationService/UploadRecordings',
+                request_serializer=gridward_dot_v1_dot_simulation__pb2.UploadRecordingsRequest.SerializeToString,
+                response_deserializer=gridward_dot_v1_dot_simulation__pb2.Dataset.FromString,
                 _registered_method=True)
 
 
@@ -224,6 +240,28 @@ class SimulationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UpdateSnapshot(self, request, context):
+        """Stores a control centre's latest state of a grid. Every inference replica follows it within a
+        second.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetSnapshot(self, request, context):
+        """Describes a grid's latest snapshot.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadRecordings(self, request_iterator, context):
+        """Stores recordings of secure operation as a dataset, for a grid that has no model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SimulationServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -301,6 +339,21 @@ def add_SimulationServiceServicer_to_server(servicer, server):
                     servicer.ListFaultDatasets,
                     request_deserializer=gridward_dot_v1_dot_simulation__pb2.ListFaultDatasetsRequest.FromString,
                     response_serializer=gridward_dot_v1_dot_simulation__pb2.ListFaultDatasetsResponse.SerializeToString,
+            ),
+            'UpdateSnapshot': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateSnapshot,
+                    request_deserializer=gridward_dot_v1_dot_snapshot__pb2.UpdateSnapshotRequest.FromString,
+                    response_serializer=gridward_dot_v1_dot_snapshot__pb2.Snapshot.SerializeToString,
+            ),
+            'GetSnapshot': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetSnapshot,
+                    request_deserializer=gridward_dot_v1_dot_snapshot__pb2.GetSnapshotRequest.FromString,
+                    response_serializer=gridward_dot_v1_dot_snapshot__pb2.Snapshot.SerializeToString,
+            ),
+            'UploadRecordings': grpc.stream_unary_rpc_method_handler(
+                    servicer.UploadRecordings,
+                    request_deserializer=gridward_dot_v1_dot_simulation__pb2.UploadRecordingsRequest.FromString,
+                    response_serializer=gridward_dot_v1_dot_simulation__pb2.Dataset.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -709,6 +762,87 @@ class SimulationService:
             '/gridward.v1.SimulationService/ListFaultDatasets',
             gridward_dot_v1_dot_simulation__pb2.ListFaultDatasetsRequest.SerializeToString,
             gridward_dot_v1_dot_simulation__pb2.ListFaultDatasetsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateSnapshot(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.SimulationService/UpdateSnapshot',
+            gridward_dot_v1_dot_snapshot__pb2.UpdateSnapshotRequest.SerializeToString,
+            gridward_dot_v1_dot_snapshot__pb2.Snapshot.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetSnapshot(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.SimulationService/GetSnapshot',
+            gridward_dot_v1_dot_snapshot__pb2.GetSnapshotRequest.SerializeToString,
+            gridward_dot_v1_dot_snapshot__pb2.Snapshot.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadRecordings(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/gridward.v1.SimulationService/UploadRecordings',
+            gridward_dot_v1_dot_simulation__pb2.UploadRecordingsRequest.SerializeToString,
+            gridward_dot_v1_dot_simulation__pb2.Dataset.FromString,
             options,
             channel_credentials,
             insecure,

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.longrunning import operations_pb2 as _operations_pb2
 from gridward.v1 import faults_pb2 as _faults_pb2
 from gridward.v1 import simulation_pb2 as _simulation_pb2
+from gridward.v1 import snapshot_pb2 as _snapshot_pb2
 from gridward.v1 import steady_state_pb2 as _steady_state_pb2
 from grpc import aio as _aio
 import abc as _abc_1
@@ -66,6 +67,14 @@ class SimulationServiceStub:
     """Describes a dataset of faults."""
     ListFaultDatasets: _grpc.UnaryUnaryMultiCallable[_simulation_pb2.ListFaultDatasetsRequest, _simulation_pb2.ListFaultDatasetsResponse]
     """Lists the datasets of faults."""
+    UpdateSnapshot: _grpc.UnaryUnaryMultiCallable[_snapshot_pb2.UpdateSnapshotRequest, _snapshot_pb2.Snapshot]
+    """Stores a control centre's latest state of a grid. Every inference replica follows it within a
+    second.
+    """
+    GetSnapshot: _grpc.UnaryUnaryMultiCallable[_snapshot_pb2.GetSnapshotRequest, _snapshot_pb2.Snapshot]
+    """Describes a grid's latest snapshot."""
+    UploadRecordings: _grpc.StreamUnaryMultiCallable[_simulation_pb2.UploadRecordingsRequest, _simulation_pb2.Dataset]
+    """Stores recordings of secure operation as a dataset, for a grid that has no model."""
 
 @_typing.type_check_only
 class SimulationServiceAsyncStub(SimulationServiceStub):
@@ -102,6 +111,14 @@ class SimulationServiceAsyncStub(SimulationServiceStub):
     """Describes a dataset of faults."""
     ListFaultDatasets: _aio.UnaryUnaryMultiCallable[_simulation_pb2.ListFaultDatasetsRequest, _simulation_pb2.ListFaultDatasetsResponse]  # type: ignore[assignment]
     """Lists the datasets of faults."""
+    UpdateSnapshot: _aio.UnaryUnaryMultiCallable[_snapshot_pb2.UpdateSnapshotRequest, _snapshot_pb2.Snapshot]  # type: ignore[assignment]
+    """Stores a control centre's latest state of a grid. Every inference replica follows it within a
+    second.
+    """
+    GetSnapshot: _aio.UnaryUnaryMultiCallable[_snapshot_pb2.GetSnapshotRequest, _snapshot_pb2.Snapshot]  # type: ignore[assignment]
+    """Describes a grid's latest snapshot."""
+    UploadRecordings: _aio.StreamUnaryMultiCallable[_simulation_pb2.UploadRecordingsRequest, _simulation_pb2.Dataset]  # type: ignore[assignment]
+    """Stores recordings of secure operation as a dataset, for a grid that has no model."""
 
 class SimulationServiceServicer(metaclass=_abc_1.ABCMeta):
     """Grids, steady-state analyses and datasets."""
@@ -225,5 +242,31 @@ class SimulationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_simulation_pb2.ListFaultDatasetsResponse, _abc.Awaitable[_simulation_pb2.ListFaultDatasetsResponse]]:
         """Lists the datasets of faults."""
+
+    @_abc_1.abstractmethod
+    def UpdateSnapshot(
+        self,
+        request: _snapshot_pb2.UpdateSnapshotRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_snapshot_pb2.Snapshot, _abc.Awaitable[_snapshot_pb2.Snapshot]]:
+        """Stores a control centre's latest state of a grid. Every inference replica follows it within a
+        second.
+        """
+
+    @_abc_1.abstractmethod
+    def GetSnapshot(
+        self,
+        request: _snapshot_pb2.GetSnapshotRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_snapshot_pb2.Snapshot, _abc.Awaitable[_snapshot_pb2.Snapshot]]:
+        """Describes a grid's latest snapshot."""
+
+    @_abc_1.abstractmethod
+    def UploadRecordings(
+        self,
+        request_iterator: _MaybeAsyncIterator[_simulation_pb2.UploadRecordingsRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_simulation_pb2.Dataset, _abc.Awaitable[_simulation_pb2.Dataset]]:
+        """Stores recordings of secure operation as a dataset, for a grid that has no model."""
 
 def add_SimulationServiceServicer_to_server(servicer: SimulationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

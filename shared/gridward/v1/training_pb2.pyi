@@ -8,8 +8,10 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from gridward.v1 import event_pb2 as _event_pb2
 from gridward.v1 import recovery_training_pb2 as _recovery_training_pb2
+from gridward.v1 import steady_state_pb2 as _steady_state_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -20,6 +22,186 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Architecture:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ArchitectureEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Architecture.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ARCHITECTURE_UNSPECIFIED: _Architecture.ValueType  # 0
+    """The preset's."""
+    ARCHITECTURE_LSTM: _Architecture.ValueType  # 1
+    """Recurrent."""
+    ARCHITECTURE_CNN: _Architecture.ValueType  # 2
+    """Convolutional."""
+    ARCHITECTURE_SPARSE: _Architecture.ValueType  # 3
+    """Dense, with a penalty on its latent vector."""
+    ARCHITECTURE_VARIATIONAL: _Architecture.ValueType  # 4
+    """Dense, with a random latent vector."""
+
+class Architecture(_Architecture, metaclass=_ArchitectureEnumTypeWrapper):
+    """The autoencoders that the paper compares."""
+
+ARCHITECTURE_UNSPECIFIED: Architecture.ValueType  # 0
+"""The preset's."""
+ARCHITECTURE_LSTM: Architecture.ValueType  # 1
+"""Recurrent."""
+ARCHITECTURE_CNN: Architecture.ValueType  # 2
+"""Convolutional."""
+ARCHITECTURE_SPARSE: Architecture.ValueType  # 3
+"""Dense, with a penalty on its latent vector."""
+ARCHITECTURE_VARIATIONAL: Architecture.ValueType  # 4
+"""Dense, with a random latent vector."""
+Global___Architecture: _TypeAlias = Architecture  # noqa: Y015
+
+class _DetectorMethod:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _DetectorMethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_DetectorMethod.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    DETECTOR_METHOD_UNSPECIFIED: _DetectorMethod.ValueType  # 0
+    """Not valid."""
+    DETECTOR_METHOD_ASSESSOR: _DetectorMethod.ValueType  # 1
+    """Continuation from the estimated state, or else the regressor."""
+    DETECTOR_METHOD_REGRESSOR: _DetectorMethod.ValueType  # 2
+    """From voltages alone."""
+    DETECTOR_METHOD_SECURE_ONLY: _DetectorMethod.ValueType  # 3
+    """The default autoencoder, with its weighted residual."""
+    DETECTOR_METHOD_PROPOSED: _DetectorMethod.ValueType  # 4
+    """The paper's LSTM autoencoder with feature moving."""
+    DETECTOR_METHOD_LSTM_AE: _DetectorMethod.ValueType  # 5
+    """The same without feature moving."""
+    DETECTOR_METHOD_CNN_AE_MS: _DetectorMethod.ValueType  # 6
+    """Convolutional, with feature moving."""
+    DETECTOR_METHOD_SAE_MS: _DetectorMethod.ValueType  # 7
+    """Sparse, with feature moving."""
+    DETECTOR_METHOD_VAE_MS: _DetectorMethod.ValueType  # 8
+    """Variational, with feature moving."""
+    DETECTOR_METHOD_OS_SVM: _DetectorMethod.ValueType  # 9
+    """The one-sided support vector machine."""
+    DETECTOR_METHOD_CSDT: _DetectorMethod.ValueType  # 10
+    """The cost-sensitive decision tree."""
+    DETECTOR_METHOD_CSRF: _DetectorMethod.ValueType  # 11
+    """The cost-sensitive random forest."""
+    DETECTOR_METHOD_LOWEST_VOLTAGE: _DetectorMethod.ValueType  # 12
+    """An alarm on the lowest PMU voltage."""
+
+class DetectorMethod(_DetectorMethod, metaclass=_DetectorMethodEnumTypeWrapper):
+    """A way to tell secure from insecure."""
+
+DETECTOR_METHOD_UNSPECIFIED: DetectorMethod.ValueType  # 0
+"""Not valid."""
+DETECTOR_METHOD_ASSESSOR: DetectorMethod.ValueType  # 1
+"""Continuation from the estimated state, or else the regressor."""
+DETECTOR_METHOD_REGRESSOR: DetectorMethod.ValueType  # 2
+"""From voltages alone."""
+DETECTOR_METHOD_SECURE_ONLY: DetectorMethod.ValueType  # 3
+"""The default autoencoder, with its weighted residual."""
+DETECTOR_METHOD_PROPOSED: DetectorMethod.ValueType  # 4
+"""The paper's LSTM autoencoder with feature moving."""
+DETECTOR_METHOD_LSTM_AE: DetectorMethod.ValueType  # 5
+"""The same without feature moving."""
+DETECTOR_METHOD_CNN_AE_MS: DetectorMethod.ValueType  # 6
+"""Convolutional, with feature moving."""
+DETECTOR_METHOD_SAE_MS: DetectorMethod.ValueType  # 7
+"""Sparse, with feature moving."""
+DETECTOR_METHOD_VAE_MS: DetectorMethod.ValueType  # 8
+"""Variational, with feature moving."""
+DETECTOR_METHOD_OS_SVM: DetectorMethod.ValueType  # 9
+"""The one-sided support vector machine."""
+DETECTOR_METHOD_CSDT: DetectorMethod.ValueType  # 10
+"""The cost-sensitive decision tree."""
+DETECTOR_METHOD_CSRF: DetectorMethod.ValueType  # 11
+"""The cost-sensitive random forest."""
+DETECTOR_METHOD_LOWEST_VOLTAGE: DetectorMethod.ValueType  # 12
+"""An alarm on the lowest PMU voltage."""
+Global___DetectorMethod: _TypeAlias = DetectorMethod  # noqa: Y015
+
+class _Protocol:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ProtocolEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Protocol.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    PROTOCOL_UNSPECIFIED: _Protocol.ValueType  # 0
+    """Never sent."""
+    PROTOCOL_UNSEEN: _Protocol.ValueType  # 1
+    """From other directions, with thresholds from validation windows."""
+    PROTOCOL_POOLED: _Protocol.ValueType  # 2
+    """The paper's: from the 30 directions that train. Its figure is the best-threshold F1."""
+
+class Protocol(_Protocol, metaclass=_ProtocolEnumTypeWrapper):
+    """How test windows are chosen."""
+
+PROTOCOL_UNSPECIFIED: Protocol.ValueType  # 0
+"""Never sent."""
+PROTOCOL_UNSEEN: Protocol.ValueType  # 1
+"""From other directions, with thresholds from validation windows."""
+PROTOCOL_POOLED: Protocol.ValueType  # 2
+"""The paper's: from the 30 directions that train. Its figure is the best-threshold F1."""
+Global___Protocol: _TypeAlias = Protocol  # noqa: Y015
+
+class _DetectorPart:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _DetectorPartEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_DetectorPart.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    DETECTOR_PART_UNSPECIFIED: _DetectorPart.ValueType  # 0
+    """Not valid."""
+    DETECTOR_PART_METHODS: _DetectorPart.ValueType  # 1
+    """The detectors that need only secure data."""
+    DETECTOR_PART_ROBUSTNESS: _DetectorPart.ValueType  # 2
+    """The assessor with noise, with a wrong model, and with a PMU lost."""
+    DETECTOR_PART_SUPERVISED: _DetectorPart.ValueType  # 3
+    """The paper's rivals that need insecure data."""
+    DETECTOR_PART_NOISE: _DetectorPart.ValueType  # 4
+    """From 0 to 5%."""
+    DETECTOR_PART_CRITERION: _DetectorPart.ValueType  # 5
+    """A sweep of the threshold."""
+
+class DetectorPart(_DetectorPart, metaclass=_DetectorPartEnumTypeWrapper):
+    """One table. All but the first two are for one grid: case57 if it is there, or the first."""
+
+DETECTOR_PART_UNSPECIFIED: DetectorPart.ValueType  # 0
+"""Not valid."""
+DETECTOR_PART_METHODS: DetectorPart.ValueType  # 1
+"""The detectors that need only secure data."""
+DETECTOR_PART_ROBUSTNESS: DetectorPart.ValueType  # 2
+"""The assessor with noise, with a wrong model, and with a PMU lost."""
+DETECTOR_PART_SUPERVISED: DetectorPart.ValueType  # 3
+"""The paper's rivals that need insecure data."""
+DETECTOR_PART_NOISE: DetectorPart.ValueType  # 4
+"""From 0 to 5%."""
+DETECTOR_PART_CRITERION: DetectorPart.ValueType  # 5
+"""A sweep of the threshold."""
+Global___DetectorPart: _TypeAlias = DetectorPart  # noqa: Y015
+
+class _Hardship:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _HardshipEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Hardship.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    HARDSHIP_UNSPECIFIED: _Hardship.ValueType  # 0
+    """Nothing."""
+    HARDSHIP_IMPEDANCE_ERROR: _Hardship.ValueType  # 1
+    """Each branch's impedance is off in the model, by 2% RMS."""
+    HARDSHIP_PMU_LOST: _Hardship.ValueType  # 2
+    """One PMU, at random for each window."""
+
+class Hardship(_Hardship, metaclass=_HardshipEnumTypeWrapper):
+    """What goes wrong after training."""
+
+HARDSHIP_UNSPECIFIED: Hardship.ValueType  # 0
+"""Nothing."""
+HARDSHIP_IMPEDANCE_ERROR: Hardship.ValueType  # 1
+"""Each branch's impedance is off in the model, by 2% RMS."""
+HARDSHIP_PMU_LOST: Hardship.ValueType  # 2
+"""One PMU, at random for each window."""
+Global___Hardship: _TypeAlias = Hardship  # noqa: Y015
 
 @_typing.final
 class TrainingConfig(_message.Message):
@@ -39,6 +221,11 @@ class TrainingConfig(_message.Message):
     TUNING_EPOCHS_FIELD_NUMBER: _builtins.int
     FALSE_ALARM_RATE_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    ARCHITECTURE_FIELD_NUMBER: _builtins.int
+    EUCLIDEAN_FIELD_NUMBER: _builtins.int
+    SAG_WEIGHT_FIELD_NUMBER: _builtins.int
+    JITTER_WEIGHT_FIELD_NUMBER: _builtins.int
+    MISS_RATE_FIELD_NUMBER: _builtins.int
     lstm_layers: _builtins.int
     """In the encoder, and again in the decoder."""
     hidden_size: _builtins.int
@@ -59,6 +246,16 @@ class TrainingConfig(_message.Message):
     """The share of secure validation windows that the threshold calls insecure."""
     seed: _builtins.int
     """For the first weights and the order of the windows."""
+    architecture: Global___Architecture.ValueType
+    """Default: LSTM."""
+    euclidean: _builtins.bool
+    """Whether neighbours are the nearest, and not the paper's most alike in direction."""
+    sag_weight: _builtins.float
+    """Of the voltage sag, against the residual's own weight of 1."""
+    jitter_weight: _builtins.float
+    """Of the voltage jitter, likewise."""
+    miss_rate: _builtins.float
+    """The share of insecure validation windows that the regressor's threshold calls secure."""
     @_builtins.property
     def encoder_units(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The encoder's dense layers. The last is the size of the latent vector."""
@@ -82,25 +279,38 @@ class TrainingConfig(_message.Message):
         tuning_epochs: _builtins.int | None = ...,
         false_alarm_rate: _builtins.float | None = ...,
         seed: _builtins.int | None = ...,
+        architecture: Global___Architecture.ValueType = ...,
+        euclidean: _builtins.bool | None = ...,
+        sag_weight: _builtins.float | None = ...,
+        jitter_weight: _builtins.float | None = ...,
+        miss_rate: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_batch_size", b"_batch_size", "_epochs", b"_epochs", "_false_alarm_rate", b"_false_alarm_rate", "_hidden_size", b"_hidden_size", "_learning_rate", b"_learning_rate", "_lstm_layers", b"_lstm_layers", "_neighbours", b"_neighbours", "_seed", b"_seed", "_temperature", b"_temperature", "_tuning_epochs", b"_tuning_epochs", "batch_size", b"batch_size", "epochs", b"epochs", "false_alarm_rate", b"false_alarm_rate", "hidden_size", b"hidden_size", "learning_rate", b"learning_rate", "lstm_layers", b"lstm_layers", "neighbours", b"neighbours", "seed", b"seed", "temperature", b"temperature", "tuning_epochs", b"tuning_epochs"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_batch_size", b"_batch_size", "_epochs", b"_epochs", "_euclidean", b"_euclidean", "_false_alarm_rate", b"_false_alarm_rate", "_hidden_size", b"_hidden_size", "_jitter_weight", b"_jitter_weight", "_learning_rate", b"_learning_rate", "_lstm_layers", b"_lstm_layers", "_miss_rate", b"_miss_rate", "_neighbours", b"_neighbours", "_sag_weight", b"_sag_weight", "_seed", b"_seed", "_temperature", b"_temperature", "_tuning_epochs", b"_tuning_epochs", "batch_size", b"batch_size", "epochs", b"epochs", "euclidean", b"euclidean", "false_alarm_rate", b"false_alarm_rate", "hidden_size", b"hidden_size", "jitter_weight", b"jitter_weight", "learning_rate", b"learning_rate", "lstm_layers", b"lstm_layers", "miss_rate", b"miss_rate", "neighbours", b"neighbours", "sag_weight", b"sag_weight", "seed", b"seed", "temperature", b"temperature", "tuning_epochs", b"tuning_epochs"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch_size", b"_batch_size", "_epochs", b"_epochs", "_false_alarm_rate", b"_false_alarm_rate", "_hidden_size", b"_hidden_size", "_learning_rate", b"_learning_rate", "_lstm_layers", b"_lstm_layers", "_neighbours", b"_neighbours", "_seed", b"_seed", "_temperature", b"_temperature", "_tuning_epochs", b"_tuning_epochs", "batch_size", b"batch_size", "decoder_units", b"decoder_units", "encoder_units", b"encoder_units", "epochs", b"epochs", "false_alarm_rate", b"false_alarm_rate", "hidden_size", b"hidden_size", "learning_rate", b"learning_rate", "lstm_layers", b"lstm_layers", "neighbours", b"neighbours", "seed", b"seed", "temperature", b"temperature", "tuning_epochs", b"tuning_epochs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch_size", b"_batch_size", "_epochs", b"_epochs", "_euclidean", b"_euclidean", "_false_alarm_rate", b"_false_alarm_rate", "_hidden_size", b"_hidden_size", "_jitter_weight", b"_jitter_weight", "_learning_rate", b"_learning_rate", "_lstm_layers", b"_lstm_layers", "_miss_rate", b"_miss_rate", "_neighbours", b"_neighbours", "_sag_weight", b"_sag_weight", "_seed", b"_seed", "_temperature", b"_temperature", "_tuning_epochs", b"_tuning_epochs", "architecture", b"architecture", "batch_size", b"batch_size", "decoder_units", b"decoder_units", "encoder_units", b"encoder_units", "epochs", b"epochs", "euclidean", b"euclidean", "false_alarm_rate", b"false_alarm_rate", "hidden_size", b"hidden_size", "jitter_weight", b"jitter_weight", "learning_rate", b"learning_rate", "lstm_layers", b"lstm_layers", "miss_rate", b"miss_rate", "neighbours", b"neighbours", "sag_weight", b"sag_weight", "seed", b"seed", "temperature", b"temperature", "tuning_epochs", b"tuning_epochs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__batch_size: _TypeAlias = _typing.Literal["batch_size"]  # noqa: Y015
     _WhichOneofArgType__batch_size: _TypeAlias = _typing.Literal["_batch_size", b"_batch_size"]  # noqa: Y015
     _WhichOneofReturnType__epochs: _TypeAlias = _typing.Literal["epochs"]  # noqa: Y015
     _WhichOneofArgType__epochs: _TypeAlias = _typing.Literal["_epochs", b"_epochs"]  # noqa: Y015
+    _WhichOneofReturnType__euclidean: _TypeAlias = _typing.Literal["euclidean"]  # noqa: Y015
+    _WhichOneofArgType__euclidean: _TypeAlias = _typing.Literal["_euclidean", b"_euclidean"]  # noqa: Y015
     _WhichOneofReturnType__false_alarm_rate: _TypeAlias = _typing.Literal["false_alarm_rate"]  # noqa: Y015
     _WhichOneofArgType__false_alarm_rate: _TypeAlias = _typing.Literal["_false_alarm_rate", b"_false_alarm_rate"]  # noqa: Y015
     _WhichOneofReturnType__hidden_size: _TypeAlias = _typing.Literal["hidden_size"]  # noqa: Y015
     _WhichOneofArgType__hidden_size: _TypeAlias = _typing.Literal["_hidden_size", b"_hidden_size"]  # noqa: Y015
+    _WhichOneofReturnType__jitter_weight: _TypeAlias = _typing.Literal["jitter_weight"]  # noqa: Y015
+    _WhichOneofArgType__jitter_weight: _TypeAlias = _typing.Literal["_jitter_weight", b"_jitter_weight"]  # noqa: Y015
     _WhichOneofReturnType__learning_rate: _TypeAlias = _typing.Literal["learning_rate"]  # noqa: Y015
     _WhichOneofArgType__learning_rate: _TypeAlias = _typing.Literal["_learning_rate", b"_learning_rate"]  # noqa: Y015
     _WhichOneofReturnType__lstm_layers: _TypeAlias = _typing.Literal["lstm_layers"]  # noqa: Y015
     _WhichOneofArgType__lstm_layers: _TypeAlias = _typing.Literal["_lstm_layers", b"_lstm_layers"]  # noqa: Y015
+    _WhichOneofReturnType__miss_rate: _TypeAlias = _typing.Literal["miss_rate"]  # noqa: Y015
+    _WhichOneofArgType__miss_rate: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate"]  # noqa: Y015
     _WhichOneofReturnType__neighbours: _TypeAlias = _typing.Literal["neighbours"]  # noqa: Y015
     _WhichOneofArgType__neighbours: _TypeAlias = _typing.Literal["_neighbours", b"_neighbours"]  # noqa: Y015
+    _WhichOneofReturnType__sag_weight: _TypeAlias = _typing.Literal["sag_weight"]  # noqa: Y015
+    _WhichOneofArgType__sag_weight: _TypeAlias = _typing.Literal["_sag_weight", b"_sag_weight"]  # noqa: Y015
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
     _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
     _WhichOneofReturnType__temperature: _TypeAlias = _typing.Literal["temperature"]  # noqa: Y015
@@ -112,15 +322,23 @@ class TrainingConfig(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__epochs) -> _WhichOneofReturnType__epochs | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__euclidean) -> _WhichOneofReturnType__euclidean | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__false_alarm_rate) -> _WhichOneofReturnType__false_alarm_rate | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__hidden_size) -> _WhichOneofReturnType__hidden_size | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__jitter_weight) -> _WhichOneofReturnType__jitter_weight | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__learning_rate) -> _WhichOneofReturnType__learning_rate | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__lstm_layers) -> _WhichOneofReturnType__lstm_layers | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__miss_rate) -> _WhichOneofReturnType__miss_rate | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__neighbours) -> _WhichOneofReturnType__neighbours | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__sag_weight) -> _WhichOneofReturnType__sag_weight | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
     @_typing.overload
@@ -142,6 +360,7 @@ class TrainModelRequest(_message.Message):
     OVERRIDES_FIELD_NUMBER: _builtins.int
     PROMOTE_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    CRITERIA_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """Up to 63 letters, digits, dots, hyphens and underscores."""
     dataset: _builtins.str
@@ -156,6 +375,10 @@ class TrainModelRequest(_message.Message):
     def overrides(self) -> Global___TrainingConfig:
         """The fields that are set replace the preset's."""
 
+    @_builtins.property
+    def criteria(self) -> Global___MarginCriteria:
+        """For the live margin."""
+
     def __init__(
         self,
         *,
@@ -165,10 +388,11 @@ class TrainModelRequest(_message.Message):
         overrides: Global___TrainingConfig | None = ...,
         promote: _builtins.bool = ...,
         request_id: _builtins.str = ...,
+        criteria: Global___MarginCriteria | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["overrides", b"overrides"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["criteria", b"criteria", "overrides", b"overrides"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "model", b"model", "overrides", b"overrides", "preset", b"preset", "promote", b"promote", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["criteria", b"criteria", "dataset", b"dataset", "model", b"model", "overrides", b"overrides", "preset", b"preset", "promote", b"promote", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -226,17 +450,27 @@ class Evaluation(_message.Message):
     INSECURE_WINDOWS_FIELD_NUMBER: _builtins.int
     DETECTOR_FIELD_NUMBER: _builtins.int
     LOWEST_VOLTAGE_FIELD_NUMBER: _builtins.int
+    ASSESSOR_FIELD_NUMBER: _builtins.int
+    REGRESSOR_FIELD_NUMBER: _builtins.int
     windows: _builtins.int
     """Test windows."""
     insecure_windows: _builtins.int
     """Those that are insecure."""
     @_builtins.property
     def detector(self) -> Global___Scores:
-        """The model."""
+        """The autoencoder."""
 
     @_builtins.property
     def lowest_voltage(self) -> Global___Scores:
         """An alarm on the lowest PMU voltage, with its threshold set in the same way."""
+
+    @_builtins.property
+    def assessor(self) -> Global___Scores:
+        """The default: for each window, the best detector that its data supports."""
+
+    @_builtins.property
+    def regressor(self) -> Global___Scores:
+        """From voltages alone."""
 
     def __init__(
         self,
@@ -245,10 +479,12 @@ class Evaluation(_message.Message):
         insecure_windows: _builtins.int = ...,
         detector: Global___Scores | None = ...,
         lowest_voltage: Global___Scores | None = ...,
+        assessor: Global___Scores | None = ...,
+        regressor: Global___Scores | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["detector", b"detector", "lowest_voltage", b"lowest_voltage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["assessor", b"assessor", "detector", b"detector", "lowest_voltage", b"lowest_voltage", "regressor", b"regressor"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detector", b"detector", "insecure_windows", b"insecure_windows", "lowest_voltage", b"lowest_voltage", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assessor", b"assessor", "detector", b"detector", "insecure_windows", b"insecure_windows", "lowest_voltage", b"lowest_voltage", "regressor", b"regressor", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -276,6 +512,7 @@ class ModelVersion(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     DATASET_ARTIFACT_ID_FIELD_NUMBER: _builtins.int
     RECOVERY_FIELD_NUMBER: _builtins.int
+    CRITERIA_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name."""
     version: _builtins.int
@@ -304,7 +541,7 @@ class ModelVersion(_message.Message):
 
     @_builtins.property
     def evaluation(self) -> Global___Evaluation:
-        """Its test scores."""
+        """Its test scores; unset if it was trained on recordings."""
 
     @_builtins.property
     def config(self) -> Global___TrainingConfig:
@@ -317,6 +554,10 @@ class ModelVersion(_message.Message):
     @_builtins.property
     def recovery(self) -> _recovery_training_pb2.RecoveryDetails:
         """Set for a short-term model, which leaves fields 4 to 8 empty."""
+
+    @_builtins.property
+    def criteria(self) -> Global___MarginCriteria:
+        """For the live margin."""
 
     def __init__(
         self,
@@ -337,10 +578,11 @@ class ModelVersion(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         dataset_artifact_id: _builtins.str = ...,
         recovery: _recovery_training_pb2.RecoveryDetails | None = ...,
+        criteria: Global___MarginCriteria | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "create_time", b"create_time", "evaluation", b"evaluation", "recovery", b"recovery"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "create_time", b"create_time", "criteria", b"criteria", "evaluation", b"evaluation", "recovery", b"recovery"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_id", b"artifact_id", "config", b"config", "create_time", b"create_time", "dataset", b"dataset", "dataset_artifact_id", b"dataset_artifact_id", "device", b"device", "evaluation", b"evaluation", "grid", b"grid", "model", b"model", "operation", b"operation", "pmu_buses", b"pmu_buses", "promoted", b"promoted", "recovery", b"recovery", "threshold", b"threshold", "version", b"version", "window_frames", b"window_frames"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_id", b"artifact_id", "config", b"config", "create_time", b"create_time", "criteria", b"criteria", "dataset", b"dataset", "dataset_artifact_id", b"dataset_artifact_id", "device", b"device", "evaluation", b"evaluation", "grid", b"grid", "model", b"model", "operation", b"operation", "pmu_buses", b"pmu_buses", "promoted", b"promoted", "recovery", b"recovery", "threshold", b"threshold", "version", b"version", "window_frames", b"window_frames"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -638,3 +880,222 @@ class CompareRecoveryMethodsRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CompareRecoveryMethodsRequest: _TypeAlias = CompareRecoveryMethodsRequest  # noqa: Y015
+
+@_typing.final
+class MarginCriteria(_message.Message):
+    """What a live margin is measured along, and how much of it is enough."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DIRECTIONS_FIELD_NUMBER: _builtins.int
+    FLOOR_MW_FIELD_NUMBER: _builtins.int
+    CAUTION_FIELD_NUMBER: _builtins.int
+    floor_mw: _builtins.float
+    """The least secure margin along those. Default: 0.5% of the base case's load."""
+    caution: _builtins.float
+    """How many of its standard errors are taken off a margin before it is judged. Default 1."""
+    @_builtins.property
+    def directions(self) -> _containers.RepeatedCompositeFieldContainer[_steady_state_pb2.Growth]:
+        """Default: uniform. The way that the grid has moved from its base case is always tried too."""
+
+    def __init__(
+        self,
+        *,
+        directions: _abc.Iterable[_steady_state_pb2.Growth] | None = ...,
+        floor_mw: _builtins.float | None = ...,
+        caution: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_caution", b"_caution", "_floor_mw", b"_floor_mw", "caution", b"caution", "floor_mw", b"floor_mw"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_caution", b"_caution", "_floor_mw", b"_floor_mw", "caution", b"caution", "directions", b"directions", "floor_mw", b"floor_mw"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__caution: _TypeAlias = _typing.Literal["caution"]  # noqa: Y015
+    _WhichOneofArgType__caution: _TypeAlias = _typing.Literal["_caution", b"_caution"]  # noqa: Y015
+    _WhichOneofReturnType__floor_mw: _TypeAlias = _typing.Literal["floor_mw"]  # noqa: Y015
+    _WhichOneofArgType__floor_mw: _TypeAlias = _typing.Literal["_floor_mw", b"_floor_mw"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__caution) -> _WhichOneofReturnType__caution | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__floor_mw) -> _WhichOneofReturnType__floor_mw | None: ...
+
+Global___MarginCriteria: _TypeAlias = MarginCriteria  # noqa: Y015
+
+@_typing.final
+class DetectorComparisonSpec(_message.Message):
+    """What to compare. Any that is unset takes its default."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PARTS_FIELD_NUMBER: _builtins.int
+    METHODS_FIELD_NUMBER: _builtins.int
+    PAPER_SCHEDULE_FIELD_NUMBER: _builtins.int
+    WINDOWS_FIELD_NUMBER: _builtins.int
+    SEED_FIELD_NUMBER: _builtins.int
+    paper_schedule: _builtins.bool
+    """Trains the paper's networks with its batches and rates, which is ten times slower."""
+    windows: _builtins.int
+    """In each dataset. A grid of over 1,000 buses gets a third as many. Default 6,000."""
+    seed: _builtins.int
+    """For the datasets and the models."""
+    @_builtins.property
+    def parts(self) -> _containers.RepeatedScalarFieldContainer[Global___DetectorPart.ValueType]:
+        """Default: all."""
+
+    @_builtins.property
+    def methods(self) -> _containers.RepeatedScalarFieldContainer[Global___DetectorMethod.ValueType]:
+        """Default: all that a table has."""
+
+    def __init__(
+        self,
+        *,
+        parts: _abc.Iterable[Global___DetectorPart.ValueType] | None = ...,
+        methods: _abc.Iterable[Global___DetectorMethod.ValueType] | None = ...,
+        paper_schedule: _builtins.bool = ...,
+        windows: _builtins.int | None = ...,
+        seed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_windows", b"_windows", "windows", b"windows"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_windows", b"_windows", "methods", b"methods", "paper_schedule", b"paper_schedule", "parts", b"parts", "seed", b"seed", "windows", b"windows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__windows: _TypeAlias = _typing.Literal["windows"]  # noqa: Y015
+    _WhichOneofArgType__windows: _TypeAlias = _typing.Literal["_windows", b"_windows"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__windows) -> _WhichOneofReturnType__windows | None: ...
+
+Global___DetectorComparisonSpec: _TypeAlias = DetectorComparisonSpec  # noqa: Y015
+
+@_typing.final
+class CompareDetectorsRequest(_message.Message):
+    """The request for CompareDetectors."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GRIDS_FIELD_NUMBER: _builtins.int
+    SPEC_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """Up to 128 characters. Repeating a request with the same id returns the first operation."""
+    @_builtins.property
+    def grids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Each as `grids/{id}`."""
+
+    @_builtins.property
+    def spec(self) -> Global___DetectorComparisonSpec:
+        """What to compare."""
+
+    def __init__(
+        self,
+        *,
+        grids: _abc.Iterable[_builtins.str] | None = ...,
+        spec: Global___DetectorComparisonSpec | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grids", b"grids", "request_id", b"request_id", "spec", b"spec"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompareDetectorsRequest: _TypeAlias = CompareDetectorsRequest  # noqa: Y015
+
+@_typing.final
+class DetectorCondition(_message.Message):
+    """What a method is trained and tested under."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PART_FIELD_NUMBER: _builtins.int
+    GRID_FIELD_NUMBER: _builtins.int
+    PROTOCOL_FIELD_NUMBER: _builtins.int
+    NOISE_PERCENT_FIELD_NUMBER: _builtins.int
+    HARDSHIP_FIELD_NUMBER: _builtins.int
+    part: Global___DetectorPart.ValueType
+    """Its table."""
+    grid: _builtins.str
+    """The grid's title."""
+    protocol: Global___Protocol.ValueType
+    """How test windows are chosen."""
+    noise_percent: _builtins.float
+    """Of each phasor."""
+    hardship: Global___Hardship.ValueType
+    """What goes wrong after training."""
+    def __init__(
+        self,
+        *,
+        part: Global___DetectorPart.ValueType = ...,
+        grid: _builtins.str = ...,
+        protocol: Global___Protocol.ValueType = ...,
+        noise_percent: _builtins.float = ...,
+        hardship: Global___Hardship.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grid", b"grid", "hardship", b"hardship", "noise_percent", b"noise_percent", "part", b"part", "protocol", b"protocol"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DetectorCondition: _TypeAlias = DetectorCondition  # noqa: Y015
+
+@_typing.final
+class DetectorRow(_message.Message):
+    """One method's scores."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONDITION_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    SCORES_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    method: Global___DetectorMethod.ValueType
+    """The method."""
+    threshold: _builtins.float
+    """In the criterion sweep, which has a row for each."""
+    @_builtins.property
+    def condition(self) -> Global___DetectorCondition:
+        """The condition."""
+
+    @_builtins.property
+    def scores(self) -> Global___Scores:
+        """On the test windows."""
+
+    def __init__(
+        self,
+        *,
+        condition: Global___DetectorCondition | None = ...,
+        method: Global___DetectorMethod.ValueType = ...,
+        scores: Global___Scores | None = ...,
+        threshold: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_threshold", b"_threshold", "condition", b"condition", "scores", b"scores", "threshold", b"threshold"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_threshold", b"_threshold", "condition", b"condition", "method", b"method", "scores", b"scores", "threshold", b"threshold"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__threshold: _TypeAlias = _typing.Literal["threshold"]  # noqa: Y015
+    _WhichOneofArgType__threshold: _TypeAlias = _typing.Literal["_threshold", b"_threshold"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__threshold) -> _WhichOneofReturnType__threshold | None: ...
+
+Global___DetectorRow: _TypeAlias = DetectorRow  # noqa: Y015
+
+@_typing.final
+class DetectorTable(_message.Message):
+    """A window with no verdict counts as an alarm."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROWS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___DetectorRow]:
+        """In the order of the parts."""
+
+    def __init__(
+        self,
+        *,
+        rows: _abc.Iterable[Global___DetectorRow] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DetectorTable: _TypeAlias = DetectorTable  # noqa: Y015

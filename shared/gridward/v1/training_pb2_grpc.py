@@ -81,6 +81,11 @@ class TrainingServiceStub:
                 request_serializer=gridward_dot_v1_dot_training__pb2.CompareRecoveryMethodsRequest.SerializeToString,
                 response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
                 _registered_method=True)
+        self.CompareDetectors = channel.unary_unary(
+                '/gridward.v1.TrainingService/CompareDetectors',
+                request_serializer=gridward_dot_v1_dot_training__pb2.CompareDetectorsRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
 
 
 class TrainingServiceServicer:
@@ -88,7 +93,7 @@ class TrainingServiceServicer:
     """
 
     def TrainModel(self, request, context):
-        """Trains an autoencoder on a dataset's secure windows, and registers it as a model's next version.
+        """Trains the long-term detectors on a dataset, and registers them as a model's next version.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -151,6 +156,13 @@ class TrainingServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CompareDetectors(self, request, context):
+        """Simulates, trains and tests several long-term detectors. Nothing is registered.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_TrainingServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -197,6 +209,11 @@ def add_TrainingServiceServicer_to_server(servicer, server):
             'CompareRecoveryMethods': grpc.unary_unary_rpc_method_handler(
                     servicer.CompareRecoveryMethods,
                     request_deserializer=gridward_dot_v1_dot_training__pb2.CompareRecoveryMethodsRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'CompareDetectors': grpc.unary_unary_rpc_method_handler(
+                    servicer.CompareDetectors,
+                    request_deserializer=gridward_dot_v1_dot_training__pb2.CompareDetectorsRequest.FromString,
                     response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
             ),
     }
@@ -443,6 +460,33 @@ class TrainingService:
             target,
             '/gridward.v1.TrainingService/CompareRecoveryMethods',
             gridward_dot_v1_dot_training__pb2.CompareRecoveryMethodsRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CompareDetectors(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.TrainingService/CompareDetectors',
+            gridward_dot_v1_dot_training__pb2.CompareDetectorsRequest.SerializeToString,
             google_dot_longrunning_dot_operations__pb2.Operation.FromString,
             options,
             channel_credentials,

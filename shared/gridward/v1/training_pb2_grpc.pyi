@@ -35,7 +35,7 @@ class TrainingServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> TrainingServiceAsyncStub: ...
     TrainModel: _grpc.UnaryUnaryMultiCallable[_training_pb2.TrainModelRequest, _operations_pb2.Operation]
-    """Trains an autoencoder on a dataset's secure windows, and registers it as a model's next version."""
+    """Trains the long-term detectors on a dataset, and registers them as a model's next version."""
     GetModelVersion: _grpc.UnaryUnaryMultiCallable[_training_pb2.GetModelVersionRequest, _training_pb2.ModelVersion]
     """Describes one version."""
     ListModelVersions: _grpc.UnaryUnaryMultiCallable[_training_pb2.ListModelVersionsRequest, _training_pb2.ListModelVersionsResponse]
@@ -54,6 +54,8 @@ class TrainingServiceStub:
     """
     CompareRecoveryMethods: _grpc.UnaryUnaryMultiCallable[_training_pb2.CompareRecoveryMethodsRequest, _operations_pb2.Operation]
     """Trains and tests several short-term methods on a dataset of faults. Nothing is registered."""
+    CompareDetectors: _grpc.UnaryUnaryMultiCallable[_training_pb2.CompareDetectorsRequest, _operations_pb2.Operation]
+    """Simulates, trains and tests several long-term detectors. Nothing is registered."""
 
 @_typing.type_check_only
 class TrainingServiceAsyncStub(TrainingServiceStub):
@@ -61,7 +63,7 @@ class TrainingServiceAsyncStub(TrainingServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     TrainModel: _aio.UnaryUnaryMultiCallable[_training_pb2.TrainModelRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Trains an autoencoder on a dataset's secure windows, and registers it as a model's next version."""
+    """Trains the long-term detectors on a dataset, and registers them as a model's next version."""
     GetModelVersion: _aio.UnaryUnaryMultiCallable[_training_pb2.GetModelVersionRequest, _training_pb2.ModelVersion]  # type: ignore[assignment]
     """Describes one version."""
     ListModelVersions: _aio.UnaryUnaryMultiCallable[_training_pb2.ListModelVersionsRequest, _training_pb2.ListModelVersionsResponse]  # type: ignore[assignment]
@@ -80,6 +82,8 @@ class TrainingServiceAsyncStub(TrainingServiceStub):
     """
     CompareRecoveryMethods: _aio.UnaryUnaryMultiCallable[_training_pb2.CompareRecoveryMethodsRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Trains and tests several short-term methods on a dataset of faults. Nothing is registered."""
+    CompareDetectors: _aio.UnaryUnaryMultiCallable[_training_pb2.CompareDetectorsRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Simulates, trains and tests several long-term detectors. Nothing is registered."""
 
 class TrainingServiceServicer(metaclass=_abc_1.ABCMeta):
     """Training, and the model registry."""
@@ -90,7 +94,7 @@ class TrainingServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _training_pb2.TrainModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Trains an autoencoder on a dataset's secure windows, and registers it as a model's next version."""
+        """Trains the long-term detectors on a dataset, and registers them as a model's next version."""
 
     @_abc_1.abstractmethod
     def GetModelVersion(
@@ -157,5 +161,13 @@ class TrainingServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
         """Trains and tests several short-term methods on a dataset of faults. Nothing is registered."""
+
+    @_abc_1.abstractmethod
+    def CompareDetectors(
+        self,
+        request: _training_pb2.CompareDetectorsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Simulates, trains and tests several long-term detectors. Nothing is registered."""
 
 def add_TrainingServiceServicer_to_server(servicer: TrainingServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

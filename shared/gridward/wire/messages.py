@@ -5,7 +5,7 @@ become `Array`; the enum value "nose" becomes `STOP_REASON_NOSE`; None and defau
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from gridward import stored
 from gridward.errors import InvalidInputError
-from gridward.pmu.phasors import Phasors
+from gridward.pmu.phasors import Currents, Phasors
 from gridward.shortterm.event import Event
-from gridward.v1 import array_pb2, event_pb2, inference_pb2
+from gridward.v1 import array_pb2, event_pb2, phasors_pb2
 
 Wire = TypeVar("Wire", bound=Message)
 Value = TypeVar("Value")
@@ -44,10 +44,16 @@ def from_message(kind: type[Value], message: Message, base: Value | None = None)
     return stored.checked(kind, (vars(base) if base else {}) | fields_of(message))
 
 
-def phasors_from(message: inference_pb2.Phasors) -> Phasors:
-    """Apart from the rest, because bus ids travel as a list."""
+def phasors_from(message: phasors_pb2.Phasors) -> Phasors:
+    """Apart from the rest, because ids travel as lists."""
+    given, currents = message.currents, None
+    if given.branch_ids or given.bus_ids:
+        ids = np.array(given.branch_ids, np.int64), np.array(given.bus_ids, np.int64)
+        currents = Currents(
+            *ids, array_from(given.im_pu, "im_pu"), array_from(given.ia_deg, "ia_deg")
+        )
     vm_pu, va_deg = array_from(message.vm_pu, "vm_pu"), array_from(message.va_deg, "va_deg")
-    return Phasors(np.array(message.bus_ids, np.int64), vm_pu, va_deg)
+    return Phasors(np.array(message.bus_ids, np.int64), vm_pu, va_deg, currents)
 
 
 def event_from(message: event_pb2.Event) -> Event:
@@ -57,6 +63,17 @@ def event_from(message: event_pb2.Event) -> Event:
         return Event(channels, before, np.empty(0), np.empty((0, len(channels)), np.float32))
     time_s, after = array_from(message.time_s, "time_s"), array_from(message.after, "after")
     return Event(channels, before, time_s, after)
+
+
+def enum_value(enum: Any, member: str | None) -> Any:
+    """The number that a library enum's member has in its protobuf enum; 0 for None."""
+    return enum.Value(_enum_prefix(enum.DESCRIPTOR) + member.upper()) if member else 0
+
+
+def enum_member(message: Message, name: str, kind: Callable[[str], Value]) -> Value | None:
+    """The library's member for one enum field of a message; None if it is unspecified."""
+    number = getattr(message, name)
+    return kind(_incoming(message.DESCRIPTOR.fields_by_name[name], number)) if number else None
 
 
 def fields_of(message: Message) -> dict[str, Any]:
@@ -94,7 +111,7 @@ def _outgoing(field: FieldDescriptor, value: Any) -> Any:
     return _outgoing_fields(field.message_type, value) if field.message_type else value
 
 
-def _incoming(field: FieldDescriptor, value: Any) -> Any:
+def _incoming(field: Any, value: Any) -> Any:
     if field.enum_type:
         if not value or value not in field.enum_type.values_by_number:
             raise InvalidInputError(f"{field.name} has no value numbered {value}", field.name)

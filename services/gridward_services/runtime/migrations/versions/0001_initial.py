@@ -50,6 +50,13 @@ def upgrade() -> None:
             _required("resource", sql.LargeBinary),
         )
     op.create_table(
+        "snapshots",
+        _sequence(),
+        _required("grid", sql.String, index=True),
+        sql.Column("request_id", sql.String, unique=True),
+        _required("resource", sql.LargeBinary),
+    )
+    op.create_table(
         "model_versions",
         _sequence(),
         _required("model", sql.String),
