@@ -14,7 +14,7 @@ from gridward.pmu.smoothing import smooth
 from gridward.powerflow.network import Network
 
 _NO_CURRENT_PU, _SOME_CURRENT_PU = 1e-4, 0.02
-_OPEN_MISFIT, _CLEAR_ERRORS = 0.25, 4.0
+_OPEN_MISFIT, _CLEAR_ERRORS, _LOADED_PU = 0.25, 4.0, 0.2
 
 
 class Observer:
@@ -28,6 +28,7 @@ class Observer:
         self._ends = network.position[network.grid.bus_rows(at_buses)].reshape(2, -1)
         self._end_currents = measurement_matrix(network, at_buses[:0], terminals)
         self._generates = network.per_bus(network.grid.generators, 1.0, 0.0).real > 0
+        self._usually_loaded = abs(self._flows_pu(usual_voltage_pu)) > _LOADED_PU
         self._usual_outflow_pu = network.outflow(usual_voltage_pu)
 
     def observe(self, window: Phasors, healthy: Bools) -> tuple[StateEstimate, tuple[str, ...]]:
@@ -67,14 +68,19 @@ class Observer:
     def _seem_open(self, state: StateEstimate, measured_ids: Ints) -> Ints:
         """An open branch that no PMU measures shows as new power at its ends, equal to its flow."""
         voltage_pu, ends = state.voltage_pu, self._ends
-        current_pu = np.asarray(self._end_currents @ voltage_pu).reshape(2, -1)
-        flow_pu = (voltage_pu[ends] * current_pu.conj()).real
+        flow_pu = self._flows_pu(voltage_pu)
         added_pu = (self._network.outflow(voltage_pu) - self._usual_outflow_pu).real[ends]
         error_pu = np.sqrt(np.mean(state.power_errors_pu.real**2, axis=1))[ends]
-        is_clear = abs(flow_pu) > _SOME_CURRENT_PU + _CLEAR_ERRORS * error_pu
+        # On a branch that usually carries little, an error in the model looks just the same.
+        is_clear = (abs(flow_pu) > _CLEAR_ERRORS * error_pu) & self._usually_loaded
         fits = is_clear & (abs(added_pu - flow_pu) < _OPEN_MISFIT * abs(flow_pu))
         fits &= (flow_pu < 0) | ~self._generates[ends]  # or it could be a redispatch
         return np.setdiff1d(self._branch_ids[fits.all(axis=0)], measured_ids)
+
+    def _flows_pu(self, voltage_pu: Complexes) -> Floats:
+        """Active power into each branch: a row for each end."""
+        current_pu = np.asarray(self._end_currents @ voltage_pu).reshape(2, -1)
+        return np.asarray((voltage_pu[self._ends] * current_pu.conj()).real)
 
     def _new_estimator(self, *id_bytes: bytes) -> StateEstimator:
         bus_ids, branch_ids, at_buses = (np.frombuffer(it, np.int64) for it in id_bytes)
