@@ -67,6 +67,12 @@ def routine(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=False, **_INNER_OPTIONS)(function))
 
 
+def allocator(function: Function) -> Function:
+    """A function that only entries call, and that may allocate arrays which Python cannot hold."""
+    options: dict[str, Any] = _INNER_OPTIONS | {"_nrt": True}
+    return cast(Function, numba.njit(**options)(function))
+
+
 def view(function: Function) -> Function:
     """A `kernel` that returns a slice. Without reference counts, numba allows that only inline."""
     return cast(Function, numba.njit(inline="always", **_INNER_OPTIONS)(function))

@@ -112,4 +112,4 @@ def _lower_add_scaled(context: Any, builder: Any, signature: Any, arguments: Any
 
 @type_callable(add_scaled)
 def _type_add_scaled(context: Any) -> Any:
-    return lambda start, value, factor: types.complex128
+    return lambda start, value, factor: value if value == types.complex128 else None

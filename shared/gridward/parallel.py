@@ -17,6 +17,8 @@ RunnerFactory = Callable[[], Runner]
 """Called once in each thread or actor. It is a class or function, or a `partial` of one."""
 RunTasks = Callable[[Sequence[Any]], Generator[bytes, None, None]]
 """Gives each task's result, in order. Closing the generator abandons the rest."""
+OnProgress = Callable[[int, int], None]
+"""Takes the number of tasks done, and the number in all."""
 
 
 @contextmanager
@@ -39,6 +41,18 @@ def on_threads(factory: RunnerFactory, threads: int | None = None) -> Iterator[R
             yield run
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def reporting(run: RunTasks, on_progress: OnProgress | None) -> RunTasks:
+    """`run`, which also tells of each finished task."""
+
+    def reported(tasks: Sequence[Any]) -> Generator[bytes, None, None]:
+        for done, result in enumerate(run(tasks), 1):
+            if on_progress:
+                on_progress(done, len(tasks))
+            yield result
+
+    return reported
 
 
 def _usable_cores() -> int:

@@ -19,6 +19,12 @@ def two_buses(p_mw=100.0, q_mvar=0.0, x_pu=0.1, **load_columns):
     )
 
 
+def two_circuits(p_mw, **branch_columns):
+    """`two_buses` with a second branch like the first."""
+    branches = Branches([1, 2], 1, 2, x_pu=0.1, **branch_columns)
+    return replace(two_buses(p_mw), branches=branches)
+
+
 def edited(grid, table, **columns):
     return replace(grid, **{table: replace(getattr(grid, table), **columns)})
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gridward.grid import load_case
+from gridward.planning import ContingencySpec, Outage, Outages, contingencies
 from gridward.powerflow import power_flow
 from tests.support.grids import edited, without_branches
 from tests.support.pandapower_peer import solved_voltages
@@ -40,3 +41,23 @@ def test_two_live_islands_and_a_dead_one():
     grid = without_branches(load_case("case9"), [2, 3, 5])
     grid = edited(grid, "buses", is_slack=np.isin(grid.buses.id, [1, 3]))
     assert_agrees(grid)
+
+
+@pytest.mark.parametrize(
+    ("case", "branches", "q_limits"),
+    [
+        ("case30", (10, 16, 34, 36), False),
+        ("case57", (8, 41, 42, 45), False),
+        ("case_ieee30", (5, 36), True),
+    ],
+)
+def test_outages(case, branches, q_limits):
+    grid, outages = load_case(case), Outages(tuple(Outage((it,)) for it in branches))
+    if case == "case30":  # pandapower gives no slack to the generator that branch 16 cuts off
+        grid = edited(grid, "buses", is_slack=np.isin(grid.buses.id, [1, 13]))
+    for found in contingencies(grid, ContingencySpec(outages, q_limits=q_limits)).outages:
+        after = without_branches(grid, found.outage.branches)
+        vm_pu = abs(solved_voltages(after, enforce_q_lims=q_limits, max_iteration=50))
+        assert found.min_vm_pu == pytest.approx(np.nanmin(vm_pu), abs=1e-7)
+        load_mw = grid.sum_by_bus(grid.loads, grid.loads.p_mw)
+        assert found.lost_load_mw == pytest.approx(load_mw[np.isnan(vm_pu)].sum())

@@ -52,13 +52,17 @@ def adjacency(size: int, first: Ints, second: Ints) -> sparse.csr_array:
     return matrix
 
 
+def in_slack_order(grid: Grid, rows: Ints) -> Ints:
+    """The buses by their claim to be an island's slack: capacity, then output, then id."""
+    units = grid.generators
+    capacity_mw = grid.sum_by_bus(units, units.p_max_mw)[rows]
+    output_mw = grid.sum_by_bus(units, units.p_mw)[rows]
+    return rows[np.lexsort((grid.buses.id[rows], -output_mw, -capacity_mw))]
+
+
 def _choose_slacks(grid: Grid, island: Ints, has_source: Bools) -> Bools:
     """Keep the declared slacks. An island without one takes its bus of greatest capacity."""
     is_slack = grid.buses.is_slack & has_source
-    candidates = np.flatnonzero(has_source & ~np.isin(island, island[is_slack]))
-    units = grid.generators
-    capacity_mw = grid.sum_by_bus(units, units.p_max_mw)[candidates]
-    output_mw = grid.sum_by_bus(units, units.p_mw)[candidates]
-    ranked = candidates[np.lexsort((grid.buses.id[candidates], -output_mw, -capacity_mw))]
+    ranked = in_slack_order(grid, np.flatnonzero(has_source & ~np.isin(island, island[is_slack])))
     is_slack[ranked[np.unique(island[ranked], return_index=True)[1]]] = True
     return is_slack

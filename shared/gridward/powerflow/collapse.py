@@ -14,7 +14,7 @@ from gridward.powerflow.tracer import Trace, Tracer
 
 _WEAK_BUS_COUNT = 5
 _LEAST_RELATIVE_FALL = 1e-3  # under this, a bus takes no part in the collapse
-_CURVE_STEP = 0.15  # short enough for a smooth plot
+CURVE_STEP = 0.15  # short enough for a smooth plot
 _STATES = {
     REGULATING: RegulatorState.REGULATING,
     AT_MAXIMUM: RegulatorState.AT_Q_MAX,
@@ -28,7 +28,7 @@ def margin(grid: Grid, growth: Growth | None = None, *, q_limits: bool = True) -
     solver = Solver(grid)
     network = solver.network
     stress = Stress.of(growth, network, q_limits=q_limits)
-    trace = Tracer(solver).trace(stress.demand, q_limits=q_limits, longest_step=_CURVE_STEP)
+    trace = Tracer(solver).trace(stress.demand, q_limits=q_limits, longest_step=CURVE_STEP)
     weak = weakest_positions(network, trace)
     return Margin(
         direction=growth.name,
@@ -36,7 +36,7 @@ def margin(grid: Grid, growth: Growth | None = None, *, q_limits: bool = True) -
         margin_mw=trace.loadings[-1] * stress.load_mw,
         stop_reason=trace.stop_reason,
         weak_buses=tuple(network.bus_ids[weak].tolist()),
-        lambda_generation_limit=_generation_limit(network, stress, trace),
+        lambda_generation_limit=generation_limit(network, stress, trace),
         base_load_mw=network.scheduled_load_mw(1.0),
         lost_load_mw=network.lost_load_mw(),
         events=tuple(
@@ -58,7 +58,7 @@ def weakest_positions(network: Network, trace: Trace) -> Ints:
     return np.asarray(ranked[relative_fall[ranked] > _LEAST_RELATIVE_FALL], np.int64)
 
 
-def _generation_limit(network: Network, stress: Stress, trace: Trace) -> float | None:
+def generation_limit(network: Network, stress: Stress, trace: Trace) -> float | None:
     """Where spare capacity first reaches zero, interpolated between the points of the trace."""
     grid, units, slacks = network.grid, network.grid.generators, network.slacks
     island = network.topology.island[network.bus_rows]

@@ -1,0 +1,14 @@
+from .contingency import contingencies as contingencies
+from .margins import rank_margins as rank_margins
+from .remedy import remedies as remedies
+from .spec import ActionKind as ActionKind
+from .spec import ContingencySpec as ContingencySpec
+from .spec import Criteria as Criteria
+from .spec import CurveSpec as CurveSpec
+from .spec import Direction as Direction
+from .spec import Limits as Limits
+from .spec import MarginSpec as MarginSpec
+from .spec import Outage as Outage
+from .spec import Outages as Outages
+from .spec import RemedySpec as RemedySpec
+from .voltage_curves import curves as curves
