@@ -101,6 +101,7 @@ def test_bad_input_exits_with_its_cause(arguments, cause):
     [
         (["--help"], {"numpy", "numba", "grpc", "sqlalchemy", "ray", "torch"}),
         (["margin", "case9"], {"grpc", "sqlalchemy", "ray", "torch", "matplotlib"}),
+        (["contingencies", "case9"], {"grpc", "sqlalchemy", "ray", "torch", "matplotlib"}),
     ],
 )
 def test_quick_commands_load_nothing_heavy(arguments, unwanted):

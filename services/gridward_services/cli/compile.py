@@ -15,6 +15,7 @@ app = typer.Typer()
 @app.command("compile")
 def compile_kernels() -> None:
     """Compile the solvers now, so that the first study does not wait for it."""
+    from gridward import planning
     from gridward.cascade.mining import mine
     from gridward.cascade.spec import StudySpec
     from gridward.cascade.study import run_study
@@ -29,6 +30,8 @@ def compile_kernels() -> None:
     with progress("Compiling"):
         grid = load_case("case14")
         margin(grid)
+        planning.contingencies(grid)
+        planning.curves(grid)
         window = Simulator(Plan.of(grid, DatasetSpec())).windows(4).windows[0]
         MarginMeter(Base(grid, MarginCriteria(), 0.07, True)).measure(window, window.vm_pu[0] > 0)
         _compile_short_term(grid)

@@ -13,6 +13,7 @@ from gridward_services.cli import (
     jobs,
     longterm,
     models,
+    planning,
     serve,
     shortterm,
     snapshot,
@@ -30,6 +31,7 @@ app = typer.Typer(
 )
 for commands in (
     steady_state,
+    planning,
     longterm,
     snapshot,
     faults,

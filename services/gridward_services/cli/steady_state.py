@@ -4,14 +4,15 @@ from typing import Annotated
 
 import typer
 
-from gridward import powerflow
+from gridward import planning, powerflow
+from gridward_services.cli import planning_options as options
+from gridward_services.cli import planning_studies
 from gridward_services.cli.analysis import analyse
-from gridward_services.cli.options import GridArgument, Json, QLimits, Server, pairs
+from gridward_services.cli.options import GridArgument, Json, QLimits, Server
 from gridward_services.cli.output import Output, command_output, plain, records
+from gridward_services.cli.planning_output import show_ranking
 
 app = typer.Typer()
-
-_BusFactors = list[str] | None
 
 
 @app.command("powerflow")
@@ -33,29 +34,34 @@ def power_flow(
 @app.command()
 def margin(
     grid: GridArgument,
-    load: Annotated[
-        _BusFactors,
-        typer.Option(metavar="BUS=K", help="Grow this bus's load by K times itself. Repeatable."),
-    ] = None,
-    load_q: Annotated[
-        _BusFactors, typer.Option(metavar="BUS=K", help="A separate factor for its reactive load.")
-    ] = None,
-    generator: Annotated[
-        _BusFactors, typer.Option(metavar="BUS=K", help="Grow this bus's generation. Repeatable.")
-    ] = None,
-    other_generators: Annotated[
-        float | None,
-        typer.Option(metavar="K", help="The factor of the rest; 0 leaves growth to the slack."),
-    ] = None,
+    load: options.Load = None,
+    load_q: options.LoadQ = None,
+    generator: options.Generator = None,
+    other_generators: options.OtherGenerators = None,
+    transfer: options.Transfer = None,
+    n_1: Annotated[
+        bool, typer.Option("--n-1", help="Rank the margins with each branch out in turn.")
+    ] = False,
+    generators: options.EveryGenerator = False,
+    outage: options.Listed = None,
+    criterion: options.Criterion = None,
     q_limits: QLimits = True,
+    top: options.Top = 20,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
-    """Find how far load can grow before voltage collapse. By default, all loads grow alike."""
+    """Find how far load can grow before voltage collapse. By default, all loads grow alike.
+
+    With outages, the margin given first is that of the worst one.
+    """
     with command_output(as_json) as output:
-        growth = powerflow.Growth(
-            _factors(load), _factors(load_q), _factors(generator), other_generators
-        )
+        direction = options.direction(load, load_q, generator, other_generators, transfer)
+        if n_1 or generators or outage or transfer or criterion:
+            outages = options.outages(outage, n_1, generators)
+            spec = planning.MarginSpec(outages, direction, options.criteria(criterion), q_limits)
+            show_ranking(output, planning_studies.rank_margins(grid, server, spec), top)
+            return
+        growth = direction.growth
         result = analyse(
             grid,
             server,
@@ -63,10 +69,6 @@ def margin(
             lambda client, name: client.simulation.margin(name, growth, q_limits=q_limits),
         )
         _show_margin(output, result)
-
-
-def _factors(texts: _BusFactors) -> dict[int, float]:
-    return pairs(texts, int, float, "BUS=K, such as 31=1.0")
 
 
 def _show_flow(output: Output, flow: "powerflow.PowerFlow") -> None:

@@ -2,13 +2,13 @@
 
 import asyncio
 import functools
-from collections.abc import AsyncIterator, Sequence
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import Any, TypeVar
 
 import grpc
 from google.longrunning import operations_pb2
 
-from gridward import powerflow
+from gridward import planning, powerflow
 from gridward.dynamics.spec import Fault, ScreeningSpec, Simulation
 from gridward.errors import CorruptDataError, InvalidInputError, TooLargeError, UnsolvableError
 from gridward.grid.model import Grid
@@ -16,7 +16,13 @@ from gridward.grid.sources import check_file_size, load_case, parse_grid
 from gridward.longterm.dataset import DatasetSpec
 from gridward.longterm.recordings import MAX_RECORDING_BYTES, Recordings
 from gridward.shortterm.dataset import FaultDatasetSpec
-from gridward.v1 import faults_pb2, simulation_pb2_grpc, snapshot_pb2, steady_state_pb2
+from gridward.v1 import (
+    faults_pb2,
+    planning_pb2,
+    simulation_pb2_grpc,
+    snapshot_pb2,
+    steady_state_pb2,
+)
 from gridward.v1 import simulation_pb2 as pb
 from gridward.wire.limits import chunks
 from gridward.wire.messages import from_message, phasors_from, to_message
@@ -24,6 +30,8 @@ from gridward_services.runtime import operations
 from gridward_services.runtime.resources import Resources
 from gridward_services.simulation import snapshots
 from gridward_services.simulation.catalog import DATASETS, FAULT_DATASETS, GRIDS
+
+Spec = TypeVar("Spec")
 
 _GRIDS_KEPT_LOADED = 8
 _NAME_DIGITS = 16
@@ -150,12 +158,7 @@ class SimulationService(simulation_pb2_grpc.SimulationServiceServicer):
     ) -> operations_pb2.Operation:
         from gridward.dynamics.screening import ScreeningPlan
 
-        spec = from_message(ScreeningSpec, request.spec)
-        ScreeningPlan(self._grid(request.grid), spec)
-        filled = pb.ScreenFaultsRequest(
-            grid=request.grid, spec=to_message(faults_pb2.ScreeningSpec, spec)
-        )
-        return operations.to_operation(self._queue.enqueue(request, filled))
+        return self._enqueue_checked(request, ScreeningPlan, ScreeningSpec)
 
     def CreateFaultDataset(
         self, request: pb.CreateFaultDatasetRequest, context: Any
@@ -180,11 +183,48 @@ class SimulationService(simulation_pb2_grpc.SimulationServiceServicer):
             datasets, token = FAULT_DATASETS.page(connection, request)
         return pb.ListFaultDatasetsResponse(fault_datasets=datasets, next_page_token=token)
 
+    def AnalyzeContingencies(
+        self, request: planning_pb2.AnalyzeContingenciesRequest, context: Any
+    ) -> operations_pb2.Operation:
+        from gridward.planning.contingency import ContingencyPlan
+
+        return self._enqueue_checked(request, ContingencyPlan, planning.ContingencySpec)
+
+    def RankMargins(
+        self, request: planning_pb2.RankMarginsRequest, context: Any
+    ) -> operations_pb2.Operation:
+        from gridward.planning.margins import MarginPlan
+
+        return self._enqueue_checked(request, MarginPlan, planning.MarginSpec)
+
+    def TraceCurves(
+        self, request: planning_pb2.TraceCurvesRequest, context: Any
+    ) -> operations_pb2.Operation:
+        from gridward.planning.voltage_curves import CurvePlan
+
+        return self._enqueue_checked(request, CurvePlan, planning.CurveSpec)
+
+    def FindRemedies(
+        self, request: planning_pb2.FindRemediesRequest, context: Any
+    ) -> operations_pb2.Operation:
+        from gridward.planning.remedy import RemedyPlan
+
+        return self._enqueue_checked(request, RemedyPlan, planning.RemedySpec)
+
     async def DownloadArtifact(
         self, request: pb.DownloadArtifactRequest, context: Any
     ) -> AsyncIterator[pb.DownloadArtifactResponse]:
         for chunk in chunks(await asyncio.to_thread(self._artifacts.get, request.artifact_id)):
             yield pb.DownloadArtifactResponse(data=chunk)
+
+    def _enqueue_checked(
+        self, request: Any, plan: Callable[[Grid, Spec], object], kind: type[Spec]
+    ) -> operations_pb2.Operation:
+        """The job's input is its request, with every default filled in."""
+        spec = from_message(kind, request.spec)
+        plan(self._grid(request.grid), spec)
+        filled = type(request)(grid=request.grid, spec=to_message(type(request.spec), spec))
+        return operations.to_operation(self._queue.enqueue(request, filled))
 
     def _load_grid(self, name: str) -> Grid:
         described = self.GetGrid(pb.GetGridRequest(name=name), None)

@@ -7,6 +7,7 @@ from gridward.client.cascade import CascadeClient
 from gridward.client.connection import Connection
 from gridward.client.inference import InferenceClient
 from gridward.client.jobs import Job, JobsClient
+from gridward.client.planning import PlanningClient
 from gridward.client.simulation import SimulationClient
 from gridward.client.training import TrainingClient
 
@@ -34,6 +35,7 @@ class Client:
             self._connections[each] for each in addresses
         )
         self.simulation = SimulationClient(to_simulation)
+        self.planning = PlanningClient(to_simulation)
         self.training = TrainingClient(to_training)
         self.inference = InferenceClient(to_inference)
         self.cascade = CascadeClient(to_cascade)

@@ -26,11 +26,12 @@ from google.longrunning import operations_pb2 as google_dot_longrunning_dot_oper
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from gridward.v1 import faults_pb2 as gridward_dot_v1_dot_faults__pb2
 from gridward.v1 import phasors_pb2 as gridward_dot_v1_dot_phasors__pb2
+from gridward.v1 import planning_pb2 as gridward_dot_v1_dot_planning__pb2
 from gridward.v1 import snapshot_pb2 as gridward_dot_v1_dot_snapshot__pb2
 from gridward.v1 import steady_state_pb2 as gridward_dot_v1_dot_steady__state__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cgridward/v1/simulation.proto\x12\x0bgridward.v1\x1a#google/longrunning/operations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridward/v1/faults.proto\x1a\x19gridward/v1/phasors.proto\x1a\x1agridward/v1/snapshot.proto\x1a\x1egridward/v1/steady_state.proto\"\xb2\x01\n\x04Grid\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x11\n\tbus_count\x18\x03 \x01(\x05\x12\x14\n\x0c\x62ranch_count\x18\x04 \x01(\x05\x12\x0f\n\x07load_mw\x18\x05 \x01(\x01\x12\r\n\x05notes\x18\x06 \x03(\t\x12\x13\n\x0b\x61rtifact_id\x18\x07 \x01(\t\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"&\n\x11ImportCaseRequest\x12\x11\n\tcase_name\x18\x01 \x01(\t\"3\n\x11UploadGridRequest\x12\x10\n\x08\x66ilename\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\x1e\n\x0eGetGridRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"9\n\x10ListGridsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"N\n\x11ListGridsResponse\x12 \n\x05grids\x18\x01 \x03(\x0b\x32\x11.gridward.v1.Grid\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\">\n\x15SolvePowerFlowRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12\x17\n\x0fignore_q_limits\x18\x02 \x01(\x08\"b\n\x14\x43omputeMarginRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12\x17\n\x0fignore_q_limits\x18\x02 \x01(\x08\x12#\n\x06growth\x18\x03 \x01(\x0b\x32\x13.gridward.v1.Growth\"\x88\x04\n\x0b\x44\x61tasetSpec\x12\x17\n\ndirections\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\"\n\x15windows_per_direction\x18\x02 \x01(\x05H\x01\x88\x01\x01\x12,\n\x08patterns\x18\x03 \x03(\x0e\x32\x1a.gridward.v1.GrowthPattern\x12\x1a\n\rwindow_frames\x18\x04 \x01(\x05H\x02\x88\x01\x01\x12\x16\n\tpmu_count\x18\x05 \x01(\x05H\x03\x88\x01\x01\x12\x11\n\tpmu_buses\x18\x06 \x03(\x03\x12\x17\n\narea_count\x18\x07 \x01(\x05H\x04\x88\x01\x01\x12\x1a\n\rnoise_percent\x18\x08 \x01(\x01H\x05\x88\x01\x01\x12 \n\x13\x66luctuation_percent\x18\t \x01(\x01H\x06\x88\x01\x01\x12\x1b\n\x0einsecure_below\x18\n \x01(\x01H\x07\x88\x01\x01\x12\x15\n\x08q_limits\x18\x0b \x01(\x08H\x08\x88\x01\x01\x12\x11\n\x04seed\x18\x0c \x01(\x03H\t\x88\x01\x01\x42\r\n\x0b_directionsB\x18\n\x16_windows_per_directionB\x10\n\x0e_window_framesB\x0c\n\n_pmu_countB\r\n\x0b_area_countB\x10\n\x0e_noise_percentB\x16\n\x14_fluctuation_percentB\x11\n\x0f_insecure_belowB\x0b\n\t_q_limitsB\x07\n\x05_seed\"\xdc\x01\n\x07\x44\x61taset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04grid\x18\x02 \x01(\t\x12&\n\x04spec\x18\x03 \x01(\x0b\x32\x18.gridward.v1.DatasetSpec\x12\x13\n\x0b\x61rtifact_id\x18\x04 \x01(\t\x12\x14\n\x0cwindow_count\x18\x05 \x01(\x05\x12\x16\n\x0einsecure_count\x18\x06 \x01(\x05\x12\x19\n\x11trajectory_frames\x18\x07 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"`\n\x14\x43reateDatasetRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12&\n\x04spec\x18\x02 \x01(\x0b\x32\x18.gridward.v1.DatasetSpec\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"!\n\x11GetDatasetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"<\n\x13ListDatasetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"W\n\x14ListDatasetsResponse\x12&\n\x08\x64\x61tasets\x18\x01 \x03(\x0b\x32\x14.gridward.v1.Dataset\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\".\n\x17\x44ownloadArtifactRequest\x12\x13\n\x0b\x61rtifact_id\x18\x01 \x01(\t\"(\n\x18\x44ownloadArtifactResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\xbc\x01\n\x14SimulateFaultRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12!\n\x05\x66\x61ult\x18\x02 \x01(\x0b\x32\x12.gridward.v1.Fault\x12+\n\nsimulation\x18\x03 \x01(\x0b\x32\x17.gridward.v1.Simulation\x12\x17\n\nload_scale\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x06traces\x18\x05 \x01(\x05H\x01\x88\x01\x01\x42\r\n\x0b_load_scaleB\t\n\x07_traces\"a\n\x13ScreenFaultsRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12(\n\x04spec\x18\x02 \x01(\x0b\x32\x1a.gridward.v1.ScreeningSpec\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\xad\x02\n\x0c\x46\x61ultDataset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04grid\x18\x02 \x01(\t\x12+\n\x04spec\x18\x03 \x01(\x0b\x32\x1d.gridward.v1.FaultDatasetSpec\x12\x13\n\x0b\x61rtifact_id\x18\x04 \x01(\t\x12\x14\n\x0cstable_count\x18\x05 \x01(\x05\x12\x16\n\x0eunstable_count\x18\x06 \x01(\x05\x12\x14\n\x0c\x66\x61iled_count\x18\x07 \x01(\x05\x12!\n\x05\x61udit\x18\x08 \x01(\x0b\x32\x12.gridward.v1.Audit\x12\x18\n\x10\x64ynamics_assumed\x18\t \x01(\x08\x12\r\n\x05notes\x18\n \x03(\t\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"j\n\x19\x43reateFaultDatasetRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12+\n\x04spec\x18\x02 \x01(\x0b\x32\x1d.gridward.v1.FaultDatasetSpec\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"&\n\x16GetFaultDatasetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"A\n\x18ListFaultDatasetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"g\n\x19ListFaultDatasetsResponse\x12\x31\n\x0e\x66\x61ult_datasets\x18\x01 \x03(\x0b\x32\x19.gridward.v1.FaultDataset\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"Y\n\x17UploadRecordingsRequest\x12\'\n\trecording\x18\x01 \x01(\x0b\x32\x14.gridward.v1.Phasors\x12\x15\n\rwindow_frames\x18\x02 \x01(\x05*\x8a\x01\n\rGrowthPattern\x12\x1e\n\x1aGROWTH_PATTERN_UNSPECIFIED\x10\x00\x12\x1f\n\x1bGROWTH_PATTERN_RANDOM_LOADS\x10\x01\x12\x1b\n\x17GROWTH_PATTERN_ONE_LOAD\x10\x02\x12\x1b\n\x17GROWTH_PATTERN_ONE_AREA\x10\x03\x32\xf5\x0b\n\x11SimulationService\x12?\n\nImportCase\x12\x1e.gridward.v1.ImportCaseRequest\x1a\x11.gridward.v1.Grid\x12\x41\n\nUploadGrid\x12\x1e.gridward.v1.UploadGridRequest\x1a\x11.gridward.v1.Grid(\x01\x12\x39\n\x07GetGrid\x12\x1b.gridward.v1.GetGridRequest\x1a\x11.gridward.v1.Grid\x12J\n\tListGrids\x12\x1d.gridward.v1.ListGridsRequest\x1a\x1e.gridward.v1.ListGridsResponse\x12L\n\x0eSolvePowerFlow\x12\".gridward.v1.SolvePowerFlowRequest\x1a\x16.gridward.v1.PowerFlow\x12G\n\rComputeMargin\x12!.gridward.v1.ComputeMarginRequest\x1a\x13.gridward.v1.Margin\x12l\n\rCreateDataset\x12!.gridward.v1.CreateDatasetRequest\x1a\x1d.google.longrunning.Operation\"\x19\xca\x41\x16\n\x07\x44\x61taset\x12\x0bJobMetadata\x12\x42\n\nGetDataset\x12\x1e.gridward.v1.GetDatasetRequest\x1a\x14.gridward.v1.Dataset\x12S\n\x0cListDatasets\x12 .gridward.v1.ListDatasetsRequest\x1a!.gridward.v1.ListDatasetsResponse\x12\x61\n\x10\x44ownloadArtifact\x12$.gridward.v1.DownloadArtifactRequest\x1a%.gridward.v1.DownloadArtifactResponse0\x01\x12L\n\rSimulateFault\x12!.gridward.v1.SimulateFaultRequest\x1a\x18.gridward.v1.FaultResult\x12l\n\x0cScreenFaults\x12 .gridward.v1.ScreenFaultsRequest\x1a\x1d.google.longrunning.Operation\"\x1b\xca\x41\x18\n\tScreening\x12\x0bJobMetadata\x12{\n\x12\x43reateFaultDataset\x12&.gridward.v1.CreateFaultDatasetRequest\x1a\x1d.google.longrunning.Operation\"\x1e\xca\x41\x1b\n\x0c\x46\x61ultDataset\x12\x0bJobMetadata\x12Q\n\x0fGetFaultDataset\x12#.gridward.v1.GetFaultDatasetRequest\x1a\x19.gridward.v1.FaultDataset\x12\x62\n\x11ListFaultDatasets\x12%.gridward.v1.ListFaultDatasetsRequest\x1a&.gridward.v1.ListFaultDatasetsResponse\x12K\n\x0eUpdateSnapshot\x12\".gridward.v1.UpdateSnapshotRequest\x1a\x15.gridward.v1.Snapshot\x12\x45\n\x0bGetSnapshot\x12\x1f.gridward.v1.GetSnapshotRequest\x1a\x15.gridward.v1.Snapshot\x12P\n\x10UploadRecordings\x12$.gridward.v1.UploadRecordingsRequest\x1a\x14.gridward.v1.Dataset(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cgridward/v1/simulation.proto\x12\x0bgridward.v1\x1a#google/longrunning/operations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridward/v1/faults.proto\x1a\x19gridward/v1/phasors.proto\x1a\x1agridward/v1/planning.proto\x1a\x1agridward/v1/snapshot.proto\x1a\x1egridward/v1/steady_state.proto\"\xb2\x01\n\x04Grid\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x11\n\tbus_count\x18\x03 \x01(\x05\x12\x14\n\x0c\x62ranch_count\x18\x04 \x01(\x05\x12\x0f\n\x07load_mw\x18\x05 \x01(\x01\x12\r\n\x05notes\x18\x06 \x03(\t\x12\x13\n\x0b\x61rtifact_id\x18\x07 \x01(\t\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"&\n\x11ImportCaseRequest\x12\x11\n\tcase_name\x18\x01 \x01(\t\"3\n\x11UploadGridRequest\x12\x10\n\x08\x66ilename\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\x1e\n\x0eGetGridRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"9\n\x10ListGridsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"N\n\x11ListGridsResponse\x12 \n\x05grids\x18\x01 \x03(\x0b\x32\x11.gridward.v1.Grid\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\">\n\x15SolvePowerFlowRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12\x17\n\x0fignore_q_limits\x18\x02 \x01(\x08\"b\n\x14\x43omputeMarginRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12\x17\n\x0fignore_q_limits\x18\x02 \x01(\x08\x12#\n\x06growth\x18\x03 \x01(\x0b\x32\x13.gridward.v1.Growth\"\x88\x04\n\x0b\x44\x61tasetSpec\x12\x17\n\ndirections\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\"\n\x15windows_per_direction\x18\x02 \x01(\x05H\x01\x88\x01\x01\x12,\n\x08patterns\x18\x03 \x03(\x0e\x32\x1a.gridward.v1.GrowthPattern\x12\x1a\n\rwindow_frames\x18\x04 \x01(\x05H\x02\x88\x01\x01\x12\x16\n\tpmu_count\x18\x05 \x01(\x05H\x03\x88\x01\x01\x12\x11\n\tpmu_buses\x18\x06 \x03(\x03\x12\x17\n\narea_count\x18\x07 \x01(\x05H\x04\x88\x01\x01\x12\x1a\n\rnoise_percent\x18\x08 \x01(\x01H\x05\x88\x01\x01\x12 \n\x13\x66luctuation_percent\x18\t \x01(\x01H\x06\x88\x01\x01\x12\x1b\n\x0einsecure_below\x18\n \x01(\x01H\x07\x88\x01\x01\x12\x15\n\x08q_limits\x18\x0b \x01(\x08H\x08\x88\x01\x01\x12\x11\n\x04seed\x18\x0c \x01(\x03H\t\x88\x01\x01\x42\r\n\x0b_directionsB\x18\n\x16_windows_per_directionB\x10\n\x0e_window_framesB\x0c\n\n_pmu_countB\r\n\x0b_area_countB\x10\n\x0e_noise_percentB\x16\n\x14_fluctuation_percentB\x11\n\x0f_insecure_belowB\x0b\n\t_q_limitsB\x07\n\x05_seed\"\xdc\x01\n\x07\x44\x61taset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04grid\x18\x02 \x01(\t\x12&\n\x04spec\x18\x03 \x01(\x0b\x32\x18.gridward.v1.DatasetSpec\x12\x13\n\x0b\x61rtifact_id\x18\x04 \x01(\t\x12\x14\n\x0cwindow_count\x18\x05 \x01(\x05\x12\x16\n\x0einsecure_count\x18\x06 \x01(\x05\x12\x19\n\x11trajectory_frames\x18\x07 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"`\n\x14\x43reateDatasetRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12&\n\x04spec\x18\x02 \x01(\x0b\x32\x18.gridward.v1.DatasetSpec\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"!\n\x11GetDatasetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"<\n\x13ListDatasetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"W\n\x14ListDatasetsResponse\x12&\n\x08\x64\x61tasets\x18\x01 \x03(\x0b\x32\x14.gridward.v1.Dataset\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\".\n\x17\x44ownloadArtifactRequest\x12\x13\n\x0b\x61rtifact_id\x18\x01 \x01(\t\"(\n\x18\x44ownloadArtifactResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\xbc\x01\n\x14SimulateFaultRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12!\n\x05\x66\x61ult\x18\x02 \x01(\x0b\x32\x12.gridward.v1.Fault\x12+\n\nsimulation\x18\x03 \x01(\x0b\x32\x17.gridward.v1.Simulation\x12\x17\n\nload_scale\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x06traces\x18\x05 \x01(\x05H\x01\x88\x01\x01\x42\r\n\x0b_load_scaleB\t\n\x07_traces\"a\n\x13ScreenFaultsRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12(\n\x04spec\x18\x02 \x01(\x0b\x32\x1a.gridward.v1.ScreeningSpec\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\xad\x02\n\x0c\x46\x61ultDataset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04grid\x18\x02 \x01(\t\x12+\n\x04spec\x18\x03 \x01(\x0b\x32\x1d.gridward.v1.FaultDatasetSpec\x12\x13\n\x0b\x61rtifact_id\x18\x04 \x01(\t\x12\x14\n\x0cstable_count\x18\x05 \x01(\x05\x12\x16\n\x0eunstable_count\x18\x06 \x01(\x05\x12\x14\n\x0c\x66\x61iled_count\x18\x07 \x01(\x05\x12!\n\x05\x61udit\x18\x08 \x01(\x0b\x32\x12.gridward.v1.Audit\x12\x18\n\x10\x64ynamics_assumed\x18\t \x01(\x08\x12\r\n\x05notes\x18\n \x03(\t\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"j\n\x19\x43reateFaultDatasetRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12+\n\x04spec\x18\x02 \x01(\x0b\x32\x1d.gridward.v1.FaultDatasetSpec\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"&\n\x16GetFaultDatasetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"A\n\x18ListFaultDatasetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"g\n\x19ListFaultDatasetsResponse\x12\x31\n\x0e\x66\x61ult_datasets\x18\x01 \x03(\x0b\x32\x19.gridward.v1.FaultDataset\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"Y\n\x17UploadRecordingsRequest\x12\'\n\trecording\x18\x01 \x01(\x0b\x32\x14.gridward.v1.Phasors\x12\x15\n\rwindow_frames\x18\x02 \x01(\x05*\x8a\x01\n\rGrowthPattern\x12\x1e\n\x1aGROWTH_PATTERN_UNSPECIFIED\x10\x00\x12\x1f\n\x1bGROWTH_PATTERN_RANDOM_LOADS\x10\x01\x12\x1b\n\x17GROWTH_PATTERN_ONE_LOAD\x10\x02\x12\x1b\n\x17GROWTH_PATTERN_ONE_AREA\x10\x03\x32\xbe\x0f\n\x11SimulationService\x12?\n\nImportCase\x12\x1e.gridward.v1.ImportCaseRequest\x1a\x11.gridward.v1.Grid\x12\x41\n\nUploadGrid\x12\x1e.gridward.v1.UploadGridRequest\x1a\x11.gridward.v1.Grid(\x01\x12\x39\n\x07GetGrid\x12\x1b.gridward.v1.GetGridRequest\x1a\x11.gridward.v1.Grid\x12J\n\tListGrids\x12\x1d.gridward.v1.ListGridsRequest\x1a\x1e.gridward.v1.ListGridsResponse\x12L\n\x0eSolvePowerFlow\x12\".gridward.v1.SolvePowerFlowRequest\x1a\x16.gridward.v1.PowerFlow\x12G\n\rComputeMargin\x12!.gridward.v1.ComputeMarginRequest\x1a\x13.gridward.v1.Margin\x12l\n\rCreateDataset\x12!.gridward.v1.CreateDatasetRequest\x1a\x1d.google.longrunning.Operation\"\x19\xca\x41\x16\n\x07\x44\x61taset\x12\x0bJobMetadata\x12\x42\n\nGetDataset\x12\x1e.gridward.v1.GetDatasetRequest\x1a\x14.gridward.v1.Dataset\x12S\n\x0cListDatasets\x12 .gridward.v1.ListDatasetsRequest\x1a!.gridward.v1.ListDatasetsResponse\x12\x61\n\x10\x44ownloadArtifact\x12$.gridward.v1.DownloadArtifactRequest\x1a%.gridward.v1.DownloadArtifactResponse0\x01\x12L\n\rSimulateFault\x12!.gridward.v1.SimulateFaultRequest\x1a\x18.gridward.v1.FaultResult\x12l\n\x0cScreenFaults\x12 .gridward.v1.ScreenFaultsRequest\x1a\x1d.google.longrunning.Operation\"\x1b\xca\x41\x18\n\tScreening\x12\x0bJobMetadata\x12{\n\x12\x43reateFaultDataset\x12&.gridward.v1.CreateFaultDatasetRequest\x1a\x1d.google.longrunning.Operation\"\x1e\xca\x41\x1b\n\x0c\x46\x61ultDataset\x12\x0bJobMetadata\x12Q\n\x0fGetFaultDataset\x12#.gridward.v1.GetFaultDatasetRequest\x1a\x19.gridward.v1.FaultDataset\x12\x62\n\x11ListFaultDatasets\x12%.gridward.v1.ListFaultDatasetsRequest\x1a&.gridward.v1.ListFaultDatasetsResponse\x12K\n\x0eUpdateSnapshot\x12\".gridward.v1.UpdateSnapshotRequest\x1a\x15.gridward.v1.Snapshot\x12\x45\n\x0bGetSnapshot\x12\x1f.gridward.v1.GetSnapshotRequest\x1a\x15.gridward.v1.Snapshot\x12P\n\x10UploadRecordings\x12$.gridward.v1.UploadRecordingsRequest\x1a\x14.gridward.v1.Dataset(\x01\x12\x80\x01\n\x14\x41nalyzeContingencies\x12(.gridward.v1.AnalyzeContingenciesRequest\x1a\x1d.google.longrunning.Operation\"\x1f\xca\x41\x1c\n\rContingencies\x12\x0bJobMetadata\x12n\n\x0bRankMargins\x12\x1f.gridward.v1.RankMarginsRequest\x1a\x1d.google.longrunning.Operation\"\x1f\xca\x41\x1c\n\rMarginRanking\x12\x0bJobMetadata\x12g\n\x0bTraceCurves\x12\x1f.gridward.v1.TraceCurvesRequest\x1a\x1d.google.longrunning.Operation\"\x18\xca\x41\x15\n\x06\x43urves\x12\x0bJobMetadata\x12k\n\x0c\x46indRemedies\x12 .gridward.v1.FindRemediesRequest\x1a\x1d.google.longrunning.Operation\"\x1a\xca\x41\x17\n\x08Remedies\x12\x0bJobMetadatab\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,56 +44,64 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SIMULATIONSERVICE'].methods_by_name['ScreenFaults']._serialized_options = b'\312A\030\n\tScreening\022\013JobMetadata'
   _globals['_SIMULATIONSERVICE'].methods_by_name['CreateFaultDataset']._loaded_options = None
   _globals['_SIMULATIONSERVICE'].methods_by_name['CreateFaultDataset']._serialized_options = b'\312A\033\n\014FaultDataset\022\013JobMetadata'
-  _globals['_GROWTHPATTERN']._serialized_start=2963
-  _globals['_GROWTHPATTERN']._serialized_end=3101
-  _globals['_GRID']._serialized_start=229
-  _globals['_GRID']._serialized_end=407
-  _globals['_IMPORTCASEREQUEST']._serialized_start=409
-  _globals['_IMPORTCASEREQUEST']._serialized_end=447
-  _globals['_UPLOADGRIDREQUEST']._serialized_start=449
-  _globals['_UPLOADGRIDREQUEST']._serialized_end=500
-  _globals['_GETGRIDREQUEST']._serialized_start=502
-  _globals['_GETGRIDREQUEST']._serialized_end=532
-  _globals['_LISTGRIDSREQUEST']._serialized_start=534
-  _globals['_LISTGRIDSREQUEST']._serialized_end=591
-  _globals['_LISTGRIDSRESPONSE']._serialized_start=593
-  _globals['_LISTGRIDSRESPONSE']._serialized_end=671
-  _globals['_SOLVEPOWERFLOWREQUEST']._serialized_start=673
-  _globals['_SOLVEPOWERFLOWREQUEST']._serialized_end=735
-  _globals['_COMPUTEMARGINREQUEST']._serialized_start=737
-  _globals['_COMPUTEMARGINREQUEST']._serialized_end=835
-  _globals['_DATASETSPEC']._serialized_start=838
-  _globals['_DATASETSPEC']._serialized_end=1358
-  _globals['_DATASET']._serialized_start=1361
-  _globals['_DATASET']._serialized_end=1581
-  _globals['_CREATEDATASETREQUEST']._serialized_start=1583
-  _globals['_CREATEDATASETREQUEST']._serialized_end=1679
-  _globals['_GETDATASETREQUEST']._serialized_start=1681
-  _globals['_GETDATASETREQUEST']._serialized_end=1714
-  _globals['_LISTDATASETSREQUEST']._serialized_start=1716
-  _globals['_LISTDATASETSREQUEST']._serialized_end=1776
-  _globals['_LISTDATASETSRESPONSE']._serialized_start=1778
-  _globals['_LISTDATASETSRESPONSE']._serialized_end=1865
-  _globals['_DOWNLOADARTIFACTREQUEST']._serialized_start=1867
-  _globals['_DOWNLOADARTIFACTREQUEST']._serialized_end=1913
-  _globals['_DOWNLOADARTIFACTRESPONSE']._serialized_start=1915
-  _globals['_DOWNLOADARTIFACTRESPONSE']._serialized_end=1955
-  _globals['_SIMULATEFAULTREQUEST']._serialized_start=1958
-  _globals['_SIMULATEFAULTREQUEST']._serialized_end=2146
-  _globals['_SCREENFAULTSREQUEST']._serialized_start=2148
-  _globals['_SCREENFAULTSREQUEST']._serialized_end=2245
-  _globals['_FAULTDATASET']._serialized_start=2248
-  _globals['_FAULTDATASET']._serialized_end=2549
-  _globals['_CREATEFAULTDATASETREQUEST']._serialized_start=2551
-  _globals['_CREATEFAULTDATASETREQUEST']._serialized_end=2657
-  _globals['_GETFAULTDATASETREQUEST']._serialized_start=2659
-  _globals['_GETFAULTDATASETREQUEST']._serialized_end=2697
-  _globals['_LISTFAULTDATASETSREQUEST']._serialized_start=2699
-  _globals['_LISTFAULTDATASETSREQUEST']._serialized_end=2764
-  _globals['_LISTFAULTDATASETSRESPONSE']._serialized_start=2766
-  _globals['_LISTFAULTDATASETSRESPONSE']._serialized_end=2869
-  _globals['_UPLOADRECORDINGSREQUEST']._serialized_start=2871
-  _globals['_UPLOADRECORDINGSREQUEST']._serialized_end=2960
-  _globals['_SIMULATIONSERVICE']._serialized_start=3104
-  _globals['_SIMULATIONSERVICE']._serialized_end=4629
+  _globals['_SIMULATIONSERVICE'].methods_by_name['AnalyzeContingencies']._loaded_options = None
+  _globals['_SIMULATIONSERVICE'].methods_by_name['AnalyzeContingencies']._serialized_options = b'\312A\034\n\rContingencies\022\013JobMetadata'
+  _globals['_SIMULATIONSERVICE'].methods_by_name['RankMargins']._loaded_options = None
+  _globals['_SIMULATIONSERVICE'].methods_by_name['RankMargins']._serialized_options = b'\312A\034\n\rMarginRanking\022\013JobMetadata'
+  _globals['_SIMULATIONSERVICE'].methods_by_name['TraceCurves']._loaded_options = None
+  _globals['_SIMULATIONSERVICE'].methods_by_name['TraceCurves']._serialized_options = b'\312A\025\n\006Curves\022\013JobMetadata'
+  _globals['_SIMULATIONSERVICE'].methods_by_name['FindRemedies']._loaded_options = None
+  _globals['_SIMULATIONSERVICE'].methods_by_name['FindRemedies']._serialized_options = b'\312A\027\n\010Remedies\022\013JobMetadata'
+  _globals['_GROWTHPATTERN']._serialized_start=2991
+  _globals['_GROWTHPATTERN']._serialized_end=3129
+  _globals['_GRID']._serialized_start=257
+  _globals['_GRID']._serialized_end=435
+  _globals['_IMPORTCASEREQUEST']._serialized_start=437
+  _globals['_IMPORTCASEREQUEST']._serialized_end=475
+  _globals['_UPLOADGRIDREQUEST']._serialized_start=477
+  _globals['_UPLOADGRIDREQUEST']._serialized_end=528
+  _globals['_GETGRIDREQUEST']._serialized_start=530
+  _globals['_GETGRIDREQUEST']._serialized_end=560
+  _globals['_LISTGRIDSREQUEST']._serialized_start=562
+  _globals['_LISTGRIDSREQUEST']._serialized_end=619
+  _globals['_LISTGRIDSRESPONSE']._serialized_start=621
+  _globals['_LISTGRIDSRESPONSE']._serialized_end=699
+  _globals['_SOLVEPOWERFLOWREQUEST']._serialized_start=701
+  _globals['_SOLVEPOWERFLOWREQUEST']._serialized_end=763
+  _globals['_COMPUTEMARGINREQUEST']._serialized_start=765
+  _globals['_COMPUTEMARGINREQUEST']._serialized_end=863
+  _globals['_DATASETSPEC']._serialized_start=866
+  _globals['_DATASETSPEC']._serialized_end=1386
+  _globals['_DATASET']._serialized_start=1389
+  _globals['_DATASET']._serialized_end=1609
+  _globals['_CREATEDATASETREQUEST']._serialized_start=1611
+  _globals['_CREATEDATASETREQUEST']._serialized_end=1707
+  _globals['_GETDATASETREQUEST']._serialized_start=1709
+  _globals['_GETDATASETREQUEST']._serialized_end=1742
+  _globals['_LISTDATASETSREQUEST']._serialized_start=1744
+  _globals['_LISTDATASETSREQUEST']._serialized_end=1804
+  _globals['_LISTDATASETSRESPONSE']._serialized_start=1806
+  _globals['_LISTDATASETSRESPONSE']._serialized_end=1893
+  _globals['_DOWNLOADARTIFACTREQUEST']._serialized_start=1895
+  _globals['_DOWNLOADARTIFACTREQUEST']._serialized_end=1941
+  _globals['_DOWNLOADARTIFACTRESPONSE']._serialized_start=1943
+  _globals['_DOWNLOADARTIFACTRESPONSE']._serialized_end=1983
+  _globals['_SIMULATEFAULTREQUEST']._serialized_start=1986
+  _globals['_SIMULATEFAULTREQUEST']._serialized_end=2174
+  _globals['_SCREENFAULTSREQUEST']._serialized_start=2176
+  _globals['_SCREENFAULTSREQUEST']._serialized_end=2273
+  _globals['_FAULTDATASET']._serialized_start=2276
+  _globals['_FAULTDATASET']._serialized_end=2577
+  _globals['_CREATEFAULTDATASETREQUEST']._serialized_start=2579
+  _globals['_CREATEFAULTDATASETREQUEST']._serialized_end=2685
+  _globals['_GETFAULTDATASETREQUEST']._serialized_start=2687
+  _globals['_GETFAULTDATASETREQUEST']._serialized_end=2725
+  _globals['_LISTFAULTDATASETSREQUEST']._serialized_start=2727
+  _globals['_LISTFAULTDATASETSREQUEST']._serialized_end=2792
+  _globals['_LISTFAULTDATASETSRESPONSE']._serialized_start=2794
+  _globals['_LISTFAULTDATASETSRESPONSE']._serialized_end=2897
+  _globals['_UPLOADRECORDINGSREQUEST']._serialized_start=2899
+  _globals['_UPLOADRECORDINGSREQUEST']._serialized_end=2988
+  _globals['_SIMULATIONSERVICE']._serialized_start=3132
+  _globals['_SIMULATIONSERVICE']._serialized_end=5114
 # @@protoc_insertion_point(module_scope)

@@ -5,6 +5,7 @@ import warnings
 
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from gridward.v1 import faults_pb2 as gridward_dot_v1_dot_faults__pb2
+from gridward.v1 import planning_pb2 as gridward_dot_v1_dot_planning__pb2
 from gridward.v1 import simulation_pb2 as gridward_dot_v1_dot_simulation__pb2
 from gridward.v1 import snapshot_pb2 as gridward_dot_v1_dot_snapshot__pb2
 from gridward.v1 import steady_state_pb2 as gridward_dot_v1_dot_steady__state__pb2
@@ -128,6 +129,26 @@ class SimulationServiceStub:
                 '/gridward.v1.SimulationService/UploadRecordings',
                 request_serializer=gridward_dot_v1_dot_simulation__pb2.UploadRecordingsRequest.SerializeToString,
                 response_deserializer=gridward_dot_v1_dot_simulation__pb2.Dataset.FromString,
+                _registered_method=True)
+        self.AnalyzeContingencies = channel.unary_unary(
+                '/gridward.v1.SimulationService/AnalyzeContingencies',
+                request_serializer=gridward_dot_v1_dot_planning__pb2.AnalyzeContingenciesRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.RankMargins = channel.unary_unary(
+                '/gridward.v1.SimulationService/RankMargins',
+                request_serializer=gridward_dot_v1_dot_planning__pb2.RankMarginsRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.TraceCurves = channel.unary_unary(
+                '/gridward.v1.SimulationService/TraceCurves',
+                request_serializer=gridward_dot_v1_dot_planning__pb2.TraceCurvesRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.FindRemedies = channel.unary_unary(
+                '/gridward.v1.SimulationService/FindRemedies',
+                request_serializer=gridward_dot_v1_dot_planning__pb2.FindRemediesRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
                 _registered_method=True)
 
 
@@ -262,6 +283,34 @@ class SimulationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AnalyzeContingencies(self, request, context):
+        """Solves the power flow after each outage.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RankMargins(self, request, context):
+        """Traces the margin after each outage, and ranks them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TraceCurves(self, request, context):
+        """Traces the P-V and Q-V curves of one case.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindRemedies(self, request, context):
+        """Finds actions that restore a target margin.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SimulationServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -354,6 +403,26 @@ def add_SimulationServiceServicer_to_server(servicer, server):
                     servicer.UploadRecordings,
                     request_deserializer=gridward_dot_v1_dot_simulation__pb2.UploadRecordingsRequest.FromString,
                     response_serializer=gridward_dot_v1_dot_simulation__pb2.Dataset.SerializeToString,
+            ),
+            'AnalyzeContingencies': grpc.unary_unary_rpc_method_handler(
+                    servicer.AnalyzeContingencies,
+                    request_deserializer=gridward_dot_v1_dot_planning__pb2.AnalyzeContingenciesRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'RankMargins': grpc.unary_unary_rpc_method_handler(
+                    servicer.RankMargins,
+                    request_deserializer=gridward_dot_v1_dot_planning__pb2.RankMarginsRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'TraceCurves': grpc.unary_unary_rpc_method_handler(
+                    servicer.TraceCurves,
+                    request_deserializer=gridward_dot_v1_dot_planning__pb2.TraceCurvesRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'FindRemedies': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindRemedies,
+                    request_deserializer=gridward_dot_v1_dot_planning__pb2.FindRemediesRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -843,6 +912,114 @@ class SimulationService:
             '/gridward.v1.SimulationService/UploadRecordings',
             gridward_dot_v1_dot_simulation__pb2.UploadRecordingsRequest.SerializeToString,
             gridward_dot_v1_dot_simulation__pb2.Dataset.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AnalyzeContingencies(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.SimulationService/AnalyzeContingencies',
+            gridward_dot_v1_dot_planning__pb2.AnalyzeContingenciesRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RankMargins(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.SimulationService/RankMargins',
+            gridward_dot_v1_dot_planning__pb2.RankMarginsRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TraceCurves(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.SimulationService/TraceCurves',
+            gridward_dot_v1_dot_planning__pb2.TraceCurvesRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindRemedies(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.SimulationService/FindRemedies',
+            gridward_dot_v1_dot_planning__pb2.FindRemediesRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
             options,
             channel_credentials,
             insecure,

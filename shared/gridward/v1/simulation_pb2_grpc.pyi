@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from google.longrunning import operations_pb2 as _operations_pb2
 from gridward.v1 import faults_pb2 as _faults_pb2
+from gridward.v1 import planning_pb2 as _planning_pb2
 from gridward.v1 import simulation_pb2 as _simulation_pb2
 from gridward.v1 import snapshot_pb2 as _snapshot_pb2
 from gridward.v1 import steady_state_pb2 as _steady_state_pb2
@@ -75,6 +76,14 @@ class SimulationServiceStub:
     """Describes a grid's latest snapshot."""
     UploadRecordings: _grpc.StreamUnaryMultiCallable[_simulation_pb2.UploadRecordingsRequest, _simulation_pb2.Dataset]
     """Stores recordings of secure operation as a dataset, for a grid that has no model."""
+    AnalyzeContingencies: _grpc.UnaryUnaryMultiCallable[_planning_pb2.AnalyzeContingenciesRequest, _operations_pb2.Operation]
+    """Solves the power flow after each outage."""
+    RankMargins: _grpc.UnaryUnaryMultiCallable[_planning_pb2.RankMarginsRequest, _operations_pb2.Operation]
+    """Traces the margin after each outage, and ranks them."""
+    TraceCurves: _grpc.UnaryUnaryMultiCallable[_planning_pb2.TraceCurvesRequest, _operations_pb2.Operation]
+    """Traces the P-V and Q-V curves of one case."""
+    FindRemedies: _grpc.UnaryUnaryMultiCallable[_planning_pb2.FindRemediesRequest, _operations_pb2.Operation]
+    """Finds actions that restore a target margin."""
 
 @_typing.type_check_only
 class SimulationServiceAsyncStub(SimulationServiceStub):
@@ -119,6 +128,14 @@ class SimulationServiceAsyncStub(SimulationServiceStub):
     """Describes a grid's latest snapshot."""
     UploadRecordings: _aio.StreamUnaryMultiCallable[_simulation_pb2.UploadRecordingsRequest, _simulation_pb2.Dataset]  # type: ignore[assignment]
     """Stores recordings of secure operation as a dataset, for a grid that has no model."""
+    AnalyzeContingencies: _aio.UnaryUnaryMultiCallable[_planning_pb2.AnalyzeContingenciesRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Solves the power flow after each outage."""
+    RankMargins: _aio.UnaryUnaryMultiCallable[_planning_pb2.RankMarginsRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Traces the margin after each outage, and ranks them."""
+    TraceCurves: _aio.UnaryUnaryMultiCallable[_planning_pb2.TraceCurvesRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Traces the P-V and Q-V curves of one case."""
+    FindRemedies: _aio.UnaryUnaryMultiCallable[_planning_pb2.FindRemediesRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Finds actions that restore a target margin."""
 
 class SimulationServiceServicer(metaclass=_abc_1.ABCMeta):
     """Grids, steady-state analyses and datasets."""
@@ -268,5 +285,37 @@ class SimulationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_simulation_pb2.Dataset, _abc.Awaitable[_simulation_pb2.Dataset]]:
         """Stores recordings of secure operation as a dataset, for a grid that has no model."""
+
+    @_abc_1.abstractmethod
+    def AnalyzeContingencies(
+        self,
+        request: _planning_pb2.AnalyzeContingenciesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Solves the power flow after each outage."""
+
+    @_abc_1.abstractmethod
+    def RankMargins(
+        self,
+        request: _planning_pb2.RankMarginsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Traces the margin after each outage, and ranks them."""
+
+    @_abc_1.abstractmethod
+    def TraceCurves(
+        self,
+        request: _planning_pb2.TraceCurvesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Traces the P-V and Q-V curves of one case."""
+
+    @_abc_1.abstractmethod
+    def FindRemedies(
+        self,
+        request: _planning_pb2.FindRemediesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Finds actions that restore a target margin."""
 
 def add_SimulationServiceServicer_to_server(servicer: SimulationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
