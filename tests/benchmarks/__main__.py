@@ -4,7 +4,15 @@ import importlib
 import os
 import sys
 
-BENCHMARKS = ["steady_state", "interfaces", "long_term", "faults", "cascade", "cascade_paper"]
+BENCHMARKS = [
+    "steady_state",
+    "planning",
+    "interfaces",
+    "long_term",
+    "faults",
+    "cascade",
+    "cascade_paper",
+]
 
 if __name__ == "__main__":
     os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")

@@ -30,3 +30,20 @@ def trace(case, **steps):
 
     tracer = ContinuationPowerFlow(load(case))
     return lambda: tracer.run(adapt_step=True, tol=TOLERANCE_MVA, **steps).lam_max
+
+
+def every_outage(case):
+    """From the solved base case. It skips outages that split the grid, and computes no flows."""
+    from lightsim2grid.lightsim2grid_cpp import ContingencyAnalysisCPP
+
+    grid = load(case)
+    base = grid.ac_pf(np.ones(grid.total_bus(), complex), 20, TOLERANCE_MVA)
+    analysis = ContingencyAnalysisCPP(grid)
+    analysis.change_algorithm("NRSing_KLUStaticPivot")
+    analysis.add_all_n1()
+
+    def work(keep_alive=grid):
+        analysis.compute(base, 20, TOLERANCE_MVA)
+        return analysis.get_voltages()
+
+    return work
