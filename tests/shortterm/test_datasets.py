@@ -86,10 +86,10 @@ def test_failed_runs_are_counted_and_never_labelled():
 
 
 def test_andes_audits_a_sample():
+    """Of faults too short to slip a pole, which can leave ANDES stuck at 0 pu."""
     brief = Simulation(Criteria(deadline_s=2))
-    audit = simulate_faults(
-        GRID, replace(SMALL_FAULT_SPEC, faults=40, audits=3, simulation=brief)
-    ).audit
+    spec = replace(SMALL_FAULT_SPEC, faults=40, durations_s=(0.04,), audits=3, simulation=brief)
+    audit = simulate_faults(GRID, spec).audit
     assert (audit.faults, audit.failed, audit.disagreements) == (3, 0, ())
     assert 0 < audit.largest_difference_pu < 0.005
 

@@ -66,7 +66,8 @@ def test_grpcurl_runs_the_study_by_reflection(call, wait, dataset, model):
     grid = call("simulation", "ImportCase", case_name="case14")["name"]
     spec = {name: value for name, value in vars(SMALL_SPEC).items() if isinstance(value, int)}
     simulated = wait("simulation", call("simulation", "CreateDataset", grid=grid, spec=spec))
-    request = {"dataset": simulated["name"], "overrides": vars(SMALL_CONFIG), "promote": True}
+    overrides = vars(SMALL_CONFIG) | {"architecture": "ARCHITECTURE_LSTM"}
+    request = {"dataset": simulated["name"], "overrides": overrides, "promote": True}
     trained = wait("training", call("training", "TrainModel", model="apart", **request))
     assert trained["threshold"] == model.threshold
     frames = replace(dataset.trajectory.frames[:8], currents=None)
