@@ -1,10 +1,12 @@
 """The failures that a user can act on. Each crosses gRPC under its stable `reason`."""
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import ClassVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar, TypeVar
 
 _MOST_ITEMS_NAMED = 8
+
+Preset = TypeVar("Preset")
 
 
 class GridwardError(Exception):
@@ -92,3 +94,10 @@ def require_each(
     require_between(f"the number of {field}", len(values), 1, most)
     for value in values:
         require_between(field, value, low, high)
+
+
+def preset_named(presets: Mapping[str, Preset], name: str) -> Preset:
+    """Refuse an unknown name, and list the known ones."""
+    if name not in presets:
+        raise InvalidInputError(f"no preset is called '{name}'; try {', '.join(presets)}", "preset")
+    return presets[name]

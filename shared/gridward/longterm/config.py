@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from gridward.errors import InvalidInputError, require_between, require_each
+from gridward.errors import preset_named, require_between, require_each
 
 _MAX_WIDTH = 1024
 _MAX_DEPTH = 8
@@ -114,6 +114,4 @@ PRESETS = {
 
 def preset(name: str) -> TrainingConfig:
     """The configuration of that name."""
-    if name not in PRESETS:
-        raise InvalidInputError(f"no preset is called '{name}'; try {', '.join(PRESETS)}", "preset")
-    return PRESETS[name]
+    return preset_named(PRESETS, name)

@@ -35,8 +35,6 @@ class StateEstimate(NamedTuple):
     """And to the injections: dS = dV conj(Y V) + V conj(Y dV)."""
     rejected: Ints
     """The measurements that did not fit the rest."""
-    unchecked: Ints
-    """Those in which no error could show."""
 
     @property
     def vm_error_pu(self) -> Floats:
@@ -83,9 +81,7 @@ class StateEstimator:
                 if error > max(_WORST_USUAL_ERROR, 2 * noise):
                     break
                 spread = self._with_power(solved[:, :1], error * solved[:, 1:])
-                return StateEstimate(
-                    solved[:, 0], *spread, np.array(rejected, np.int64), rows[~checked]
-                )
+                return StateEstimate(solved[:, 0], *spread, np.array(rejected, np.int64))
             rejected.append(int(rows[errors.argmax()]))
             usable[rejected[-1]] = False
         raise ObstructedError(

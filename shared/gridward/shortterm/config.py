@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
 
-from gridward.errors import InvalidInputError, require_between, require_each
+from gridward.errors import InvalidInputError, preset_named, require_between, require_each
 
 FRAME_RATE_HZ = 30
 _MOST_OPTIONS = 20
@@ -93,6 +93,4 @@ PRESETS = {
 
 def preset(name: str) -> RecoveryConfig:
     """The configuration of that name."""
-    if name not in PRESETS:
-        raise InvalidInputError(f"no preset is called '{name}'; try {', '.join(PRESETS)}", "preset")
-    return PRESETS[name]
+    return preset_named(PRESETS, name)
