@@ -46,6 +46,8 @@ class Loads(Table):
     q_current_share: Floats = column(float, 0.0)
     q_impedance_share: Floats = column(float, 0.0)
     in_service: Bools = column(bool, True)
+    unit: Texts = column(TEXT, "")
+    """The source's own id, which tells apart the loads of one bus."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,16 @@ class Generators(Table):
     regulated_bus: Ints = column(np.int64, OWN_BUS)
     setpoint_pu: Floats = column(float, 1.0)
     in_service: Bools = column(bool, True)
+    unit: Texts = column(TEXT, "")
+    """The source's own id, which tells apart the generators of one bus."""
+    base_mva: Floats = column(float, np.nan, finite=False)
+    """The machine's own base; NaN where unknown."""
+    source_r_pu: Floats = column(float, np.nan, finite=False)
+    source_x_pu: Floats = column(float, np.nan, finite=False)
+    """The impedance behind which it is a voltage source, on its own base; NaN where unknown."""
+    step_up_r_pu: Floats = column(float, 0.0)
+    step_up_x_pu: Floats = column(float, 0.0)
+    """A transformer that is not among the branches, and that only faults see. On the same base."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +137,8 @@ class Grid:
     name: str = ""
     notes: tuple[str, ...] = ()
     """What the reader converted or assumed."""
+    frequency_hz: float | None = None
+    """Nominal, if the source states it."""
 
     def __post_init__(self) -> None:
         self._check_size()
