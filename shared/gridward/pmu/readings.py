@@ -29,6 +29,10 @@ class Point(NamedTuple):
     bus: int
     branch: int | None = None
 
+    def __str__(self) -> str:
+        what = f"the current into branch {self.branch}" if self.role is Role.BRANCH else None
+        return f"{what or f'the {self.role}'} at bus {self.bus}"
+
 
 @dataclass(frozen=True, eq=False)
 class Readings:
@@ -38,6 +42,8 @@ class Readings:
     time_s: Floats
     values_pu: Complexes
     """Frames by points. NaN where missing."""
+    problems: tuple[str, ...] = ()
+    """Why points read NaN though their channels send, such as a wrong base. To show the user."""
 
     def __len__(self) -> int:
         return len(self.time_s)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from gridward.arrays import Floats, SingleComplexes
+from gridward.errors import InvalidInputError, some_of
 
 
 class Quantity(StrEnum):
@@ -48,6 +49,21 @@ class Recording:
     """Since 1970 in UTC, if the source gives dates. It rises, and may have gaps."""
     phasors: SingleComplexes
     """Frames by channels, as RMS values. NaN where missing, or marked bad by the source."""
+    file: str = ""
+    """The name of the file that this is the whole of. Empty for the frames of a stream."""
+    other_channels: tuple[str, ...] = ()
+    """What a file holds that is not a phasor, such as frequencies or oscillography."""
+    notes: tuple[str, ...] = ()
+    """What the reader converted or assumed."""
 
     def __len__(self) -> int:
         return len(self.time_s)
+
+    def require_phasors(self) -> None:
+        """Refuse a file that holds none."""
+        if not self.channels:
+            raise InvalidInputError(
+                f"{self.file} holds no phasors, only {some_of(self.other_channels) or 'times'}. "
+                "A phasor is a magnitude with an angle; oscillography cannot be assessed",
+                "recording",
+            )

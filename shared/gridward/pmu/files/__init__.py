@@ -1,0 +1,1 @@
+"""Readers of recordings: table exports, COMTRADE and captures."""
