@@ -14,6 +14,7 @@ from gridward_services.cli import (
     longterm,
     models,
     planning,
+    pmu,
     serve,
     shortterm,
     snapshot,
@@ -32,6 +33,7 @@ app = typer.Typer(
 for commands in (
     steady_state,
     planning,
+    pmu,
     longterm,
     snapshot,
     faults,
