@@ -94,6 +94,11 @@ class Branches(Table):
     """NaN where unrated."""
     name: Texts = column(TEXT, "")
     in_service: Bools = column(bool, True)
+    from_g_pu: Floats = column(float, 0.0)
+    from_b_pu: Floats = column(float, 0.0)
+    to_g_pu: Floats = column(float, 0.0)
+    to_b_pu: Floats = column(float, 0.0)
+    """Admittances to ground at the two buses, which open with the branch: reactors, iron losses."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +144,8 @@ class Grid:
     """What the reader converted or assumed."""
     frequency_hz: float | None = None
     """Nominal, if the source states it."""
+    unrepresented: tuple[str, ...] = ()
+    """What the source holds that this grid lacks, and that can change a result."""
 
     def __post_init__(self) -> None:
         self._check_size()

@@ -53,6 +53,10 @@ def parse_grid(filename: str, data: bytes) -> Grid:
     try:
         if path.suffix.lower() == ".m":
             return read_matpower(data.decode("utf-8-sig", errors="replace"), path.stem)
+        if path.suffix.lower() == ".raw":
+            from gridward.grid.psse import read_raw
+
+            return read_raw(data, path.stem)
         if path.suffix.lower() == STORED_SUFFIX:
             from gridward import stored
 

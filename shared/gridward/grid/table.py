@@ -1,7 +1,8 @@
 """Immutable tables with one array per column."""
 
 import dataclasses
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,6 +32,15 @@ class Table:
     def from_columns(cls, **columns: ArrayLike) -> Self:
         """The constructor, typed for the lists, scalars and arrays that it converts."""
         return cls(**columns)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of each table in turn."""
+        if len(parts) == 1:
+            return parts[0]
+        names = [field.name for field in dataclasses.fields(cls)]
+        columns = ([getattr(part, name) for part in parts] or [[]] for name in names)
+        return cls(*map(np.concatenate, columns))
 
     def __len__(self) -> int:
         return len(getattr(self, dataclasses.fields(self)[0].name))
@@ -64,3 +74,6 @@ class Table:
             self.refuse(~np.isfinite(values), field.name, "is not a finite number")
         values.flags.writeable = False
         return values
+
+
+TableType = TypeVar("TableType", bound=Table)

@@ -39,7 +39,12 @@ class TwoPorts(NamedTuple):
         series: NDArray[Any] = 1 / np.where(is_tie, 1j * TIE_REACTANCE_PU, impedance)
         end = series + 0.5j * branches.b_pu
         ratio = branches.tap_ratio * np.exp(1j * np.radians(branches.shift_deg))
-        return cls(end / branches.tap_ratio**2, -series / ratio.conj(), -series / ratio, end)
+        return cls(
+            end / branches.tap_ratio**2 + branches.from_g_pu + 1j * branches.from_b_pu,
+            -series / ratio.conj(),
+            -series / ratio,
+            end + branches.to_g_pu + 1j * branches.to_b_pu,
+        )
 
 
 class Network:

@@ -1,0 +1,140 @@
+"""A RAW file's buses, loads, machines, shunts and lines."""
+
+import numpy as np
+
+from gridward.arrays import Ints
+from gridward.errors import InvalidInputError
+from gridward.grid.draft import Draft
+from gridward.grid.model import OWN_BUS, Buses, Generators, Grid, Injections, Shunts
+from gridward.grid.psse.columns import branch_names, bus_ids, rating_mva, unit_ids
+from gridward.grid.psse.records import Records
+from gridward.grid.psse.sections import RawFile
+from gridward.grid.psse.transformers import add_transformers
+
+_LOAD_BUS, _GENERATOR_BUS, _SWING_BUS, _ISOLATED_BUS = 1, 2, 3, 4
+_LIMITS_BY_POWER_FACTOR, _FIXED_POWER_FACTOR, _INFEED = 2, 3, 4
+
+
+def read_raw(data: bytes, name: str = "") -> Grid:
+    """Read a RAW file. Branches are numbered from 1 in its order, and named by their buses."""
+    raw = RawFile(data)
+    if raw.missing_from and not raw.groups["branch"] + raw.groups["transformer"]:
+        raise InvalidInputError(f"the file is cut short: it has no {raw.missing_from} data")
+    records = raw.records("bus")
+    kinds = abs(records.code("IDE", _ISOLATED_BUS, -2))
+    draft = Draft(name, float(raw.case["SBASE"][0]), _buses(records, kinds))
+    draft.frequency_hz = float(raw.case["BASFRQ"][0]) or None
+    if raw.missing_from:
+        draft.cannot_represent(f"the file ends, without a Q, before its {raw.missing_from} data")
+    _add_loads(draft, raw.records("load"))
+    _add_generators(draft, raw.records("generator"), kinds)
+    _add_shunts(draft, raw, records)
+    _add_lines(draft, raw.records("branch"))
+    _add_lines(draft, raw.records("switching device"))
+    add_transformers(draft, raw)
+    for section in ("two-terminal DC", "VSC DC", "multi-terminal DC", "FACTS", "GNE"):
+        if raw.groups[section]:
+            draft.cannot_represent(f"the {section} data is left out")
+    return draft.finish()
+
+
+def _buses(records: Records, kinds: Ints) -> Buses:
+    ids = records.whole("I")
+    repeated = np.ones(len(ids), bool)
+    repeated[np.unique(ids, return_index=True)[1]] = False
+    records.refuse(repeated, "the bus number is repeated")
+    return Buses.from_columns(
+        id=ids,
+        name=records.text("NAME"),
+        base_kv=np.where(records["BASKV"] > 0, records["BASKV"], np.nan),
+        area=records.whole("AREA"),
+        is_slack=kinds == _SWING_BUS,
+        vm_pu=records["VM"],
+        va_deg=records["VA"],
+        in_service=kinds != _ISOLATED_BUS,
+    )
+
+
+def _add_loads(draft: Draft, loads: Records) -> None:
+    bus, in_service = bus_ids(draft, loads), loads.code("STAT", 1) == 1
+    draft.add_loads(
+        power_mva=loads["PL"] + 1j * loads["QL"],
+        current_mva=loads["IP"] + 1j * loads["IQ"],
+        # YQ is a susceptance, so an inductive load's is negative.
+        impedance_mva=loads["YP"] - 1j * loads["YQ"],
+        bus=bus,
+        in_service=in_service,
+        unit=unit_ids(loads),
+    )
+    p_mw, q_mvar = loads["DGENP"], loads["DGENQ"]
+    generates = in_service & (loads["DGENF"] > 0) & ((p_mw != 0) | (q_mvar != 0))
+    draft.add(Injections(bus, p_mw, q_mvar).take(generates))
+    draft.note_count(generates.sum(), "loads' distributed generators are fixed injections")
+
+
+def _add_generators(draft: Draft, units: Records, bus_kinds: Ints) -> None:
+    bus, in_service = bus_ids(draft, units), units.code("STAT", 1) == 1
+    kind, mode = bus_kinds[draft.bus_rows(bus)], units.code("WMOD", _INFEED)
+    if (kind[in_service] == _LOAD_BUS).all():
+        kind = np.where(kind == _LOAD_BUS, _GENERATOR_BUS, kind)
+        draft.note("every machine is at a load bus, so bus types are ignored and machines regulate")
+    p_mw, factor = units["PG"], np.where(units["WPF"] == 0, 1.0, units["WPF"])
+    at_factor_mvar = p_mw * np.sqrt(np.maximum(1 - factor**2, 0)) / factor
+    q_max = np.where(mode == _LIMITS_BY_POWER_FACTOR, abs(at_factor_mvar), units["QT"])
+    q_min = np.where(mode == _LIMITS_BY_POWER_FACTOR, -abs(at_factor_mvar), units["QB"])
+    is_fixed = (kind == _LOAD_BUS) | (mode >= _FIXED_POWER_FACTOR) | (q_min > q_max)
+    remote = abs(units.whole("IREG"))
+    # PSS/E falls back on the machine's own bus, too.
+    is_remote = np.isin(remote, draft.buses.id[bus_kinds < _SWING_BUS]) & (remote != bus)
+    draft.add(
+        Generators.from_columns(
+            bus=bus,
+            p_mw=p_mw,
+            q_mvar=np.where(mode == _FIXED_POWER_FACTOR, at_factor_mvar, units["QG"]),
+            p_min_mw=units["PB"],
+            p_max_mw=units["PT"],
+            q_min_mvar=np.minimum(q_min, q_max),
+            q_max_mvar=np.maximum(q_min, q_max),
+            regulates=~is_fixed | (kind == _SWING_BUS),
+            regulated_bus=np.where(is_remote & (kind != _SWING_BUS), remote, OWN_BUS),
+            setpoint_pu=units["VS"],
+            in_service=in_service,
+            unit=unit_ids(units),
+            base_mva=np.where(units["MBASE"] > 0, units["MBASE"], draft.base_mva),
+            source_r_pu=units["ZR"],
+            source_x_pu=units["ZX"],
+            step_up_r_pu=units["RT"],
+            step_up_x_pu=units["XT"],
+        )
+    )
+    at_load_bus = in_service & (kind == _LOAD_BUS)
+    draft.note_count(at_load_bus.sum(), "machines at load buses are fixed injections")
+    draft.note_count((in_service & (q_min > q_max)).sum(), "machines with QB over QT hold their QG")
+    draft.verify_at(bus[at_load_bus], "a machine at a load bus")
+
+
+def _add_shunts(draft: Draft, raw: RawFile, buses: Records) -> None:
+    g_mw, b_mvar = buses["GL"], buses["BL"]
+    draft.add(Shunts(draft.buses.id, g_mw, b_mvar).take((g_mw != 0) | (b_mvar != 0)))
+    fixed, switched = raw.records("fixed shunt"), raw.records("switched shunt")
+    draft.add(Shunts(bus_ids(draft, fixed), fixed["GL"], fixed["BL"], fixed.code("STAT", 1) == 1))
+    in_service = (switched.code("STAT", 1) == 1) | (raw.version < 32)
+    bus = bus_ids(draft, switched)
+    draft.add(Shunts.from_columns(bus=bus, b_mvar=switched["BINIT"], in_service=in_service))
+    draft.freeze("switched shunts", in_service & (switched["MODSW"] != 0))
+
+
+def _add_lines(draft: Draft, lines: Records) -> None:
+    start, end = bus_ids(draft, lines), bus_ids(draft, lines, "J")
+    draft.add_branches(
+        from_bus=start,
+        to_bus=end,
+        series_pu=lines["R"] + 1j * lines["X"],
+        b_pu=lines["B"],
+        from_shunt_pu=lines["GI"] + 1j * lines["BI"],
+        to_shunt_pu=lines["GJ"] + 1j * lines["BJ"],
+        rating_mva=rating_mva(lines),
+        name=branch_names(lines, start, end),
+        # A switching device's 2 is stuck closed.
+        in_service=lines.code("STAT", 2) > 0,
+    )
