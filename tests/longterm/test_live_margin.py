@@ -141,7 +141,8 @@ def test_recordings_alone_train_a_detector(dataset):
     secure = dataset.split(Split.TRAINING, secure_only=True).windows
     recordings = [secure[index] for index in range(len(secure))]
     recordings.append(replace(recordings[0], vm_pu=recordings[0].vm_pu * np.nan))
-    model = train_model(Recordings(tuple(recordings), window_frames=8), SMALL_CONFIG)
+    model = train_model(Recordings(tuple(recordings), window_frames=8, rate_hz=50), SMALL_CONFIG)
+    assert model.rate_hz == 50
     frames = dataset.trajectory.frames
     first, last = assess(model, frames[:8]), assess(model, frames[-8:])
     assert (first.verdict, last.verdict) == (Verdict.SECURE, Verdict.INSECURE)

@@ -104,15 +104,16 @@ class SimulationService(simulation_pb2_grpc.SimulationServiceServicer):
     async def UploadRecordings(
         self, request_iterator: AsyncIterator[pb.UploadRecordingsRequest], context: Any
     ) -> pb.Dataset:
-        parts, frames, size_bytes = [], 0, 0
+        parts, frames, rate_hz, size_bytes = [], 0, 0.0, 0
         async for request in request_iterator:
             parts.append(phasors_from(request.recording))
             frames, size_bytes = frames or request.window_frames, size_bytes + request.ByteSize()
+            rate_hz = rate_hz or request.rate_hz
             if size_bytes > MAX_RECORDING_BYTES:
                 raise TooLargeError(
                     f"recordings may take {MAX_RECORDING_BYTES // 2**30} GiB", "recording"
                 )
-        recordings = Recordings(tuple(parts), frames or Recordings.window_frames)
+        recordings = Recordings(tuple(parts), frames or Recordings.window_frames, rate_hz or None)
         return await asyncio.to_thread(self._store_recordings, recordings)
 
     def UpdateSnapshot(

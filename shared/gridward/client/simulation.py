@@ -72,13 +72,14 @@ class SimulationClient:
         return Job(JobsClient(self._connection), self._call(self._stub.CreateDataset, request))
 
     def upload_recordings(
-        self, recordings: Iterable[Phasors], window_frames: int = 0
+        self, recordings: Iterable[Phasors], window_frames: int = 0, rate_hz: float = 0.0
     ) -> pb.Dataset:
         """Store unbroken recordings of secure operation, oldest first, as a dataset."""
         requests = [
             pb.UploadRecordingsRequest(
                 recording=to_message(phasors_pb2.Phasors, part[start : start + frames]),
                 window_frames=window_frames,
+                rate_hz=rate_hz,
             )
             for part in (it.at_buses(it.bus_ids) for it in recordings)
             for frames in [max(MAX_MESSAGE_BYTES // 16 // max(len(part.bus_ids), 1), 1)]

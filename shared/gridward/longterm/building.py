@@ -86,7 +86,7 @@ class TrainingRun:
         """The model that a fully trained checkpoint gives."""
         model, dataset = self.secure_only(checkpoint), self._data
         if isinstance(dataset, Recordings):
-            return model
+            return replace(model, rate_hz=dataset.rate_hz)
         model = replace(
             model,
             base=self._base,

@@ -28,3 +28,5 @@ class Model:
     regressor: Regressor | None = None
     dataset_spec: DatasetSpec | None = None
     evaluation: Evaluation | None = None
+    rate_hz: float | None = None
+    """Of the recordings that it learnt from. Simulated frames have no clock."""

@@ -24,10 +24,13 @@ class Recordings:
 
     parts: tuple[Phasors, ...]
     window_frames: int = 25
+    rate_hz: float | None = None
 
     def __post_init__(self) -> None:
         require_between("window_frames", self.window_frames, 2, MAX_WINDOW_FRAMES)
         require_between("the number of recordings", len(self.parts), 1)
+        if self.rate_hz is not None:
+            require_between("rate_hz", self.rate_hz, 1e-6, 1e6)
         if any(it.vm_pu.ndim != 2 or not it.bus_ids.size for it in self.parts):
             raise InvalidInputError("a recording is frames by PMUs", "recording")
 

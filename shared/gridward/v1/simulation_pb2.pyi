@@ -869,8 +869,11 @@ class UploadRecordingsRequest(_message.Message):
 
     RECORDING_FIELD_NUMBER: _builtins.int
     WINDOW_FRAMES_FIELD_NUMBER: _builtins.int
+    RATE_HZ_FIELD_NUMBER: _builtins.int
     window_frames: _builtins.int
     """In the first message. Default 25."""
+    rate_hz: _builtins.float
+    """Frames a second, which a model trained on these remembers. In the first message; 0 if unknown."""
     @_builtins.property
     def recording(self) -> _phasors_pb2.Phasors:
         """Frames by PMUs, at the rate that the model will be fed."""
@@ -880,10 +883,11 @@ class UploadRecordingsRequest(_message.Message):
         *,
         recording: _phasors_pb2.Phasors | None = ...,
         window_frames: _builtins.int = ...,
+        rate_hz: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording", "window_frames", b"window_frames"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rate_hz", b"rate_hz", "recording", b"recording", "window_frames", b"window_frames"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
