@@ -43,7 +43,8 @@ class Assessor:
     def __init__(self, model: "Model", snapshot: Grid | None = None) -> None:
         self.model, self._snapshot, self._own = model, snapshot, threading.local()
         self._changes = differences(model.base.grid, snapshot) if model.base and snapshot else []
-        self._constant = model.detector.pmu_buses[~model.familiar.always_moves]
+        self.may_stand_still = model.detector.pmu_buses[~model.familiar.always_moves]
+        """The PMUs that did in training."""
 
     def assess(self, window: Phasors, detector: DetectorKind | None = None) -> Assessment:
         """With the best detector, or only with the one that is named."""
@@ -60,7 +61,7 @@ class Assessor:
             raise InvalidInputError("a model from recordings has only its autoencoder", "detector")
         if detector is DetectorKind.CONTINUATION and not can_trace:
             raise InvalidInputError("continuation needs the PMUs' currents", "currents")
-        health, traced = Health.of(windows, self._constant), {}
+        health, traced = Health.of(windows, self.may_stand_still), {}
         if can_trace and detector in (None, DetectorKind.CONTINUATION):
             traced = {
                 index: self._trace(windows[index], it) for index, it in enumerate(health.sound)

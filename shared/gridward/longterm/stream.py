@@ -4,13 +4,12 @@ import copy
 import math
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gridward.arrays import Singles
+from gridward.arrays import Floats, Singles
 from gridward.errors import InvalidInputError
 from gridward.longterm.assessment import Assessor
 from gridward.longterm.dataset import MAX_WINDOW_FRAMES
@@ -73,12 +72,7 @@ class Feed:
             return Assessment.prevented(Obstacle.STALE, staleness)
         self._frames.append(frame)
         found = self._assess_latest(assessor, detector)
-        if not found.margin:
-            return found
-        seconds = self._trend.time_to_collapse_s(
-            frame.time_s, found.margin, (assessor, found.detector)
-        )
-        return replace(found, margin=replace(found.margin, time_to_collapse_s=seconds))
+        return self._trend.added_to(found, frame.time_s, assessor)
 
     def _phasors(self, vm_pu: Any, va_deg: Any, im_pu: Any, ia_deg: Any) -> Phasors:
         currents = self._terminals and Currents(*self._terminals, im_pu, ia_deg)
@@ -106,13 +100,19 @@ class Feed:
         return f"the frame repeats that of {last.time_s} s" if is_stale else ""
 
     def _assess_latest(self, assessor: Assessor, detector: DetectorKind | None) -> Assessment:
-        wanted, held = assessor.model.detector.window_frames, len(self._frames)
-        if held < wanted:
-            return Assessment.prevented(Obstacle.WINDOW_FILLING, f"{held} of {wanted} frames")
+        wanted = assessor.model.detector.window_frames
         times_s, *values = zip(*list(self._frames)[-wanted:], strict=True)
-        intervals_s = np.sort(np.diff(times_s))
-        if intervals_s[-1] > _GAP_IN_INTERVALS * intervals_s[(len(intervals_s) - 1) // 2]:
-            return Assessment.prevented(
-                Obstacle.GAP, f"the window holds a gap of {intervals_s[-1]:.3g} s"
-            )
-        return assessor.assess(self._phasors(*map(np.array, values)), detector)
+        return window_obstacle(np.array(times_s), wanted) or assessor.assess(
+            self._phasors(*map(np.array, values)), detector
+        )
+
+
+def window_obstacle(time_s: Floats, wanted: int) -> Assessment | None:
+    """What keeps frames of those times from being a window of that length, if anything does."""
+    if len(time_s) < wanted:
+        return Assessment.prevented(Obstacle.WINDOW_FILLING, f"{len(time_s)} of {wanted} frames")
+    intervals_s = np.sort(np.diff(time_s))
+    if intervals_s[-1] > _GAP_IN_INTERVALS * intervals_s[(len(intervals_s) - 1) // 2]:
+        detail = f"the window holds a gap of {intervals_s[-1]:.3g} s"
+        return Assessment.prevented(Obstacle.GAP, detail)
+    return None

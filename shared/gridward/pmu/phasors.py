@@ -117,14 +117,17 @@ class Phasors:
         return type(self)(bus_ids, vm_pu[..., columns], va_deg[..., columns])
 
     def with_noise(self, noise_percent: float, rng: np.random.Generator) -> Self:
-        """With independent Gaussian error whose RMS is that percentage of each magnitude."""
+        """As `noisy` adds it."""
         if not noise_percent:
             return self
-        values_pu = self.as_complex()
-        parts = rng.standard_normal((2, *values_pu.shape)) * noise_percent / 100 / np.sqrt(2)
-        return self.from_complex(
-            self.bus_ids, values_pu * (1 + parts[0] + 1j * parts[1]), self.terminals
-        )
+        values_pu = noisy(self.as_complex(), noise_percent, rng)
+        return self.from_complex(self.bus_ids, values_pu, self.terminals)
+
+
+def noisy(values_pu: Complexes, noise_percent: float, rng: np.random.Generator) -> Complexes:
+    """With independent Gaussian error whose RMS is that percentage of each magnitude."""
+    parts = rng.standard_normal((2, *values_pu.shape)) * noise_percent / 100 / np.sqrt(2)
+    return np.asarray(values_pu * (1 + parts[0] + 1j * parts[1]))
 
 
 def _convert(table: Any, id_names: Sequence[str], size_name: str, angle_name: str) -> None:

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from gridward.arrays import Complexes, Singles
+from gridward.arrays import Complexes, Ints, Singles
 from gridward.dynamics import spec
 from gridward.dynamics.case import NOWHERE, Case
 from gridward.dynamics.simulator import Run
+from gridward.dynamics.waveforms import Waveforms
 from gridward.shortterm import channels
 from gridward.shortterm.config import FRAME_RATE_HZ
 
@@ -22,7 +23,7 @@ class Meter:
         self._plants = self._buses[np.isin(self._buses, case.machine_positions)]
         self._machine_size = np.concatenate([bank["size"] for bank in case.machines])
         self._machines, self._starts, self._ends = (
-            _summing(positions, len(self._buses))
+            summing(positions, len(self._buses))
             for positions in (case.machine_positions, network.wiring.start, network.wiring.end)
         )
         branch_ids = grid.branches.id[network.branch_rows].tolist()
@@ -33,6 +34,11 @@ class Meter:
             *channels.powers("branch", branch_ids, "from"),
             *channels.powers("branch", branch_ids, "to"),
         )
+
+    def generation_pu(self, waves: Waveforms, frames: Ints) -> Complexes:
+        """Those frames by the network's positions."""
+        output = (waves.machine_p_pu[frames] + 1j * waves.machine_q_pu[frames]) * self._machine_size
+        return np.asarray(output @ self._machines, complex)
 
     def read(self, run: Run, frames_after: int) -> Singles:
         """Frames by channels: one before the fault, and that many after clearing."""
@@ -46,8 +52,7 @@ class Meter:
         at_end = end * (wiring.to_from * start + wiring.to_to * end).conj()
         if site.tripped != NOWHERE:
             at_start[1:, site.tripped] = at_end[1:, site.tripped] = 0
-        output = (waves.machine_p_pu[frames] + 1j * waves.machine_q_pu[frames]) * self._machine_size
-        generation = output @ self._machines
+        generation = self.generation_pu(waves, frames)
         load = generation - at_start @ self._starts - at_end @ self._ends
         load -= abs(voltage) ** 2 * wiring.shunt.conj()
         flows: list[Complexes] = [
@@ -60,7 +65,7 @@ class Meter:
         return np.hstack([abs(voltage[:, self._buses]), *parts], dtype=np.float32)
 
 
-def _summing(positions: np.ndarray, size: int) -> sparse.csr_array:
+def summing(positions: np.ndarray, size: int) -> sparse.csr_array:
     """Adds up elements by bus, from the right."""
     count = len(positions)
     return sparse.csr_array((np.ones(count), (np.arange(count), positions)), shape=(count, size))

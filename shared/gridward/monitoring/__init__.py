@@ -1,0 +1,1 @@
+"""Both studies on a stream of PMU readings, and the alarms that they raise."""
