@@ -44,6 +44,10 @@ class SimulationClient:
         """Describe a stored grid."""
         return self._call(self._stub.GetGrid, pb.GetGridRequest(name=name))
 
+    def download_grid(self, name: str) -> Grid:
+        """A stored grid itself."""
+        return stored.from_bytes(Grid, self.download(self.get_grid(name).artifact_id))
+
     def list_grids(self) -> Iterator[pb.Grid]:
         """Every stored grid, newest first."""
         for page in self._connection.pages(self._stub.ListGrids, pb.ListGridsRequest()):

@@ -1,18 +1,28 @@
 """A user's own recordings of secure operation, for a grid with no model."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import ClassVar, Self
 
 import numpy as np
 
-from gridward.errors import InvalidInputError, require_between
+from gridward.errors import InvalidInputError, TooLargeError, require_between, some_of
+from gridward.grid.model import Grid
 from gridward.longterm.dataset import MAX_WINDOW_FRAMES
+from gridward.pmu.channel_map import ChannelMap
+from gridward.pmu.files import read_recording
+from gridward.pmu.inspection import timing
 from gridward.pmu.phasors import DEAD_BELOW_PU, IMPLAUSIBLE_ABOVE_PU, Phasors, is_frozen
+from gridward.pmu.readings import Role
 
 LEAST_WINDOWS = 100
 MAX_RECORDING_BYTES = 2**30
 _MOST_WINDOWS = 20_000
 _TRAINING_SHARE = 0.75
+_SAME_RATE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +44,33 @@ class Recordings:
         if any(it.vm_pu.ndim != 2 or not it.bus_ids.size for it in self.parts):
             raise InvalidInputError("a recording is frames by PMUs", "recording")
 
+    @classmethod
+    def read(
+        cls,
+        paths: Sequence[Path],
+        channel_map: ChannelMap,
+        grid: Grid | None = None,
+        window_frames: int = 25,
+    ) -> Self:
+        """The map's voltages from files of one rate, in any order, split at their gaps."""
+        require_between("the number of recordings", len(paths), 1)
+        require_between("window_frames", window_frames, 2, MAX_WINDOW_FRAMES)
+        ties = tuple(it for it in channel_map.ties if it.role is Role.VOLTAGE)
+        if not ties:
+            raise InvalidInputError("the channel map has no voltage to train on", "point")
+        parts: list[tuple[float, Phasors]] = []
+        rates_hz: dict[str, float] = {}
+        for path in dict.fromkeys(paths):
+            rate_hz, found = _unbroken(path, replace(channel_map, ties=ties), grid, window_frames)
+            parts, rates_hz[path.name] = parts + found, rate_hz
+            if not math.isclose(min(rates_hz.values()), max(rates_hz.values()), rel_tol=_SAME_RATE):
+                rates = some_of(f"{name} has {it:g}" for name, it in rates_hz.items())
+                raise InvalidInputError(f"the frames a second differ: {rates}", "recording")
+            if sum(it.vm_pu.nbytes + it.va_deg.nbytes for _, it in parts) > MAX_RECORDING_BYTES:
+                raise TooLargeError(f"recordings may take {MAX_RECORDING_BYTES >> 30} GiB")
+        parts.sort(key=lambda it: it[0])
+        return cls(tuple(it for _, it in parts), window_frames, rate_hz)
+
     def windows(self) -> tuple[Phasors, Phasors]:
         """To train on, and later ones to set the threshold. Those with bad data are left out."""
         length, bus_ids = self.window_frames, self.parts[0].bus_ids
@@ -54,3 +91,21 @@ class Recordings:
             )
         first = int(_TRAINING_SHARE * len(sound))
         return sound[:first], sound[first:]
+
+
+def _unbroken(
+    path: Path, channel_map: ChannelMap, grid: Grid | None, least_frames: int
+) -> tuple[float, list[tuple[float, Phasors]]]:
+    """A file's rate, and its runs between gaps, each with its first time."""
+    readings = channel_map.apply(read_recording(path, channel_map.file), grid)
+    columns = np.flatnonzero(np.isnan(readings.values_pu).all(axis=0)).tolist()
+    if dead := [readings.points[it] for it in columns]:
+        raise InvalidInputError(
+            f"{path.name} never has {some_of(dead)}; take it out of the channel map", "recording"
+        )
+    found, phasors = timing(readings.time_s), readings.phasors()
+    runs = pairwise([0, *found.after_gaps.tolist(), len(readings)])
+    parts = [(readings.time_s[a], phasors[a:b]) for a, b in runs if b - a >= least_frames]
+    if not parts or found.rate_hz is None:
+        raise InvalidInputError(f"{path.name} has no {least_frames} frames in a row", "recording")
+    return found.rate_hz, parts

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import numpy as np
 from gridward.errors import InvalidInputError, require_between, some_of
 from gridward.grid.model import Grid
 from gridward.pmu.base_watch import BaseWatch
+from gridward.pmu.files.labels import folded
 from gridward.pmu.files.options import ReadOptions
 from gridward.pmu.meters import branch_rows
 from gridward.pmu.readings import Point, Readings, Role
@@ -72,6 +73,7 @@ class ChannelMap:
 
     def _apply_to_file(self, recording: Recording, grid: Grid | None) -> Readings:
         recording.require_phasors()
+        recording = self._respelt(recording)
         names = dict.fromkeys(it.name for it in recording.channels)
         if absent := [name for it in self.ties for name in it.names if name not in names]:
             raise InvalidInputError(
@@ -86,6 +88,17 @@ class ChannelMap:
                 f"the channel map does not fit {recording.file}: {some_of(wrong)}", "point"
             )
         return readings
+
+    def _respelt(self, recording: Recording) -> Recording:
+        """With the map's own spelling of names that differ only in letter case or punctuation."""
+        ours = {folded(name): name for it in self.ties for name in it.names}
+        theirs = [folded(it.name) for it in recording.channels]
+        counts = Counter(theirs)
+        channels = [
+            replace(it, name=ours.get(name, it.name)) if counts[name] == 1 else it
+            for it, name in zip(recording.channels, theirs, strict=True)
+        ]
+        return replace(recording, channels=tuple(channels))
 
 
 class _Conversion:

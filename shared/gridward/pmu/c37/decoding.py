@@ -11,7 +11,7 @@ from gridward.pmu.c37.configuration import STAT_BYTES, Configuration, Format, Ph
 
 # Data error or test mode, out of sync, sorted by arrival, a time error that may pass 10 µs, and
 # a clock unlocked for 10 s. Triggers, a coming change and "modified" leave the values sound.
-_BAD_STAT = 0xC000 | 0x2000 | 0x1000 | 0x0100 | 0x0030
+BAD_STAT = 0xC000 | 0x2000 | 0x1000 | 0x0100 | 0x0030
 _TIME_QUALITY_WORD = 5
 _TIME_QUALITY = 0x0F00
 _WITHIN_10_MICROSECONDS = 0x0500
@@ -51,7 +51,7 @@ class Decoder:
         self._groups = [_Group(form, group) for form, group in members.items() if group]
         self._width = len(stat_words)
         self._flag_words = np.array(stat_words + time_words, np.intp)
-        self._flag_masks = np.repeat(np.array([[_BAD_STAT, _TIME_QUALITY]], "u2"), self._width, 1)
+        self._flag_masks = np.repeat(np.array([[BAD_STAT, _TIME_QUALITY]], "u2"), self._width, 1)
 
     def decode(self, rows: bytes) -> SingleComplexes:
         """Rows by channels, in volts and amperes. NaN where absent or marked bad."""
