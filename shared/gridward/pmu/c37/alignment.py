@@ -10,6 +10,7 @@ from gridward.pmu.c37.configuration import Configuration
 from gridward.pmu.c37.feed import STEP_BACK_S, Feed, leader
 
 _PATIENCE_BEYOND_WAIT_S = 1.0
+_SOUND_CLOCK_AWAITED_S = 10.0
 _SPARE_FRAMES = 256
 
 Slot = dict[Feed, bytes]
@@ -23,7 +24,7 @@ class Aligner:
         self._configured: dict[Feed, None] = {}
         self._slots: dict[float, Slot] = {}
         self._times_s: list[float] = []
-        self._pace_s = self._due_s = self._released_s = -math.inf
+        self._pace_s = self._due_s = self._released_s = self._sound_at = -math.inf
         self._marks: deque[tuple[float, float]] = deque()
         self._is_fresh = True
         self._use_period(Fraction(1))
@@ -77,7 +78,9 @@ class Aligner:
     def release(self, now: float, wall_s: float) -> Iterator[tuple[float, Slot]]:
         """The instants that are complete or overdue. Time falls only after a clock step."""
         live = [it for it in self._configured if now - it.heard_at <= self._patience_s]
-        if live:
+        if any(not it.is_astray for it in live):
+            self._sound_at = now
+        if live and not 0 < now - self._sound_at < _SOUND_CLOCK_AWAITED_S:
             self._keep_pace(leader(live, self._pace_s, wall_s, self._patience_s), now)
         while self._marks and now - self._marks[0][0] >= self._wait_s:
             self._due_s = self._marks.popleft()[1]
@@ -90,7 +93,7 @@ class Aligner:
                     feed.used_at = now
                 self._released_s, self._is_fresh = time_s, False
                 yield time_s, slot
-        self._set_aside_those_ahead(now)
+        self._find_wrong_clocks(live, now)
 
     def _keep_pace(self, leading: Feed, now: float) -> None:
         pace_s = leading.newest_s
@@ -118,16 +121,19 @@ class Aligner:
         is_settled = is_next or self._pace_s - time_s > self._wait_s
         return is_settled and self._slots[time_s].keys() >= awaited
 
-    def _set_aside_those_ahead(self, now: float) -> None:
-        """A feed that is merely quick is still being used. One with a wrong clock is not."""
+    def _find_wrong_clocks(self, live: list[Feed], now: float) -> None:
+        """A feed that is merely quick is still being used. One whose clock is ahead is not."""
         horizon_s, idle_at = self._pace_s + self._patience_s, now - self._patience_s
-        for feed in self._configured:
+        floor_s = self._released_s - self._patience_s - STEP_BACK_S
+        for feed in live:
             is_ahead = feed.newest_s > horizon_s and feed.used_at < idle_at
+            is_astray = is_ahead or feed.newest_s < floor_s
             if is_ahead and not feed.is_ahead:
-                lead_s = feed.newest_s - self._pace_s
-                feed.tally.last_error = f"its clock is {lead_s:,.1f} s ahead of the other sources"
                 self._withdraw(feed, lambda it: it > self._pace_s)
-            feed.is_ahead = is_ahead
+            if is_astray and not feed.is_astray:
+                error_s = feed.newest_s - self._pace_s
+                feed.tally.last_error = f"its clock is {error_s:+,.1f} s from the other sources'"
+            feed.is_ahead, feed.is_astray = is_ahead, is_astray
 
     def _pop(self) -> tuple[float, Slot]:
         time_s = heapq.heappop(self._times_s)

@@ -23,7 +23,7 @@ class Feed:
     def __init__(self, tally: Tally) -> None:
         self.tally = tally
         self.newest_s = self.heard_at = self.used_at = -math.inf
-        self.is_ahead = False
+        self.is_ahead = self.is_astray = False
         self.waiting = 0
         self.given_s: deque[float] = deque(maxlen=_REMEMBERED_FRAMES)
         self._before_newest_s = self._last_s = -math.inf

@@ -86,6 +86,7 @@ class Splitter:
         self._boundary = 0
         """Where in `_rest` a frame should start. What fails anywhere else is only noise."""
         self._last_start = b"none"
+        self._spare_bytes = 0
 
     def feed(self, data: bytes) -> tuple[list[bytes], int]:
         """The frames that these bytes complete, and how many were damaged."""
@@ -117,8 +118,6 @@ class Splitter:
     def _is_false_start(self, data: bytes, offset: int) -> bool:
         """A damaged size must not hold up the frames behind it until that many bytes have come."""
         if data.startswith(self._last_start, offset):
-            return False
-        if data.find(self._last_start, offset) < 0 and offset == self._boundary:
             return False
         while (offset := _next_start(data, offset)) < len(data) and self._spare_bytes > 0:
             size = claimed_size(data, offset)

@@ -90,7 +90,7 @@ class Link:
 
     def _converse(self, sockets: Sockets, now: float) -> None:
         session, source = self._session, self._source
-        for command in session.commands(now):
+        if command := session.command(now):
             self._send(sockets, command)
         silent_s = now - max(session.data_at, self._listened_from)
         if silent_s <= source.timeout_s:

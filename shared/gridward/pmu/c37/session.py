@@ -11,9 +11,10 @@ from gridward.pmu.c37.configuration_frames import ConfigurationReader
 from gridward.pmu.c37.frames import Command, Kind, id_code_of, kind_of
 from gridward.pmu.c37.source import Source, Tally, Transport
 
-_ASK_AGAIN_S = 1.0
+_ASK_AGAIN_S = 0.5
 _LEAST_ASKING_GAP_S = 0.2
-_TRIES_OF_A_KNOWN_THIRD = 3
+_TRIES_OF_A_THIRD = 2
+_TRIES_OF_A_KNOWN_THIRD = 6
 _MOST_HELD_FRAMES = 256
 _CHANGE_BIT = 0x04
 # From STAT's high byte. Some concentrators fill an absent PMU's with ones.
@@ -68,21 +69,22 @@ class Session:
         """What it is waiting for."""
         return "data" if self._is_current else "configuration"
 
-    def commands(self, now: float) -> list[Command]:
-        """Those that are due. Each is repeated until it has its effect."""
+    def command(self, now: float) -> Command | None:
+        """One at a time, since some devices read no more. It is repeated until it works."""
         if not self._can_ask or now < self._due_at or (self._is_current and self.is_flowing):
-            return []
+            return None
         self._due_at = now + _ASK_AGAIN_S
         if self._is_current:
-            return [Command.START]
+            return Command.START
         self._asked_at = now
         self._tries += 1
-        lacks_third = self._is_answered and not self._is_third
-        if self._source.config_frame == 2 or self._shuns_third or lacks_third:
-            self._asked_second = True
-            return [Command.CONFIG_2]
-        self._asked_second = self._tries > (_TRIES_OF_A_KNOWN_THIRD if self._is_third else 1)
-        return [Command.CONFIG_3, Command.CONFIG_2] if self._asked_second else [Command.CONFIG_3]
+        self._asked_second = (
+            self._source.config_frame == 2
+            or self._shuns_third
+            or (self._is_answered and not self._is_third)
+            or self._tries > (_TRIES_OF_A_KNOWN_THIRD if self._is_third else _TRIES_OF_A_THIRD)
+        )
+        return Command.CONFIG_2 if self._asked_second else Command.CONFIG_3
 
     def receive(self, frame: bytes, now: float) -> None:
         """Take an intact frame."""
