@@ -148,7 +148,8 @@ def _signals(record: Any) -> tuple[list[Label], list[Floats]]:
         scaled = is_secondary and label.unit in ("V", "kV", "A", "kA")
         labels.append(label)
         values.append(samples * (channel.primary / channel.secondary) if scaled else samples)
-    for name, bits in zip(record.status_channel_ids, record.status, strict=True):
+    flags = zip(record.status_channel_ids, record.status, strict=True)
+    for name, bits in flags if pair_up(labels) else ():
         if flag := _BAD_DATA_FLAG.fullmatch(label_of(name).text):
             labels.append(Label(f"{flag[1]} invalid"))
             values.append(bits)

@@ -146,11 +146,13 @@ def _each(texts: Any, value_of: Any) -> Floats:
 
 def _midnight_s(date: str, order: DateOrder | None) -> float:
     either = _either_order(date)
-    day_first = bool(either) and order is DateOrder.DAY_FIRST
+    day_first = bool(either) and order == DateOrder.DAY_FIRST
     try:
         # The library fills in what a text lacks, so two defaults show whether it is a whole date.
         one, other = (
-            parser.parse(date, datetime(year, month, month), dayfirst=day_first, ignoretz=True)
+            parser.parse(
+                date, default=datetime(year, month, month), dayfirst=day_first, ignoretz=True
+            )
             for year, month in ((2000, 1), (2004, 3))
         )
     except (ValueError, ArithmeticError):

@@ -9,6 +9,7 @@ from gridward.pmu.files.limits import MAX_NAME_LENGTH, require_at_most
 from gridward.pmu.files.options import AngleUnit
 from gridward.pmu.recording import Channel, Quantity
 
+_NO_UNIT = "-"
 _SPELLINGS = {
     "V": "v volt volts vrms vln vll",
     "kV": "kv kvrms kilovolts kvln kvll",
@@ -22,12 +23,18 @@ _SPELLINGS = {
     "ms": "ms msec millis millisecond milliseconds",
     "us": "us µs μs usec micros microsecond microseconds",
     "ns": "ns nsec nanos nanosecond nanoseconds",
-    "other": "hz hz/s mhz w kw mw var kvar mvar va kva mva mv ma % - unit units",
+    "other": "hz hz/s mhz w kw mw var kvar mvar va kva mva mv ma % unit units",
+    _NO_UNIT: "-",
 }
 _UNITS = {it: unit for unit, spellings in _SPELLINGS.items() for it in spellings.split()}
-_BRACKETED = re.compile(r"[\[({]([^\[\](){}]*)[\])}]$")
-# Not V or A, which in `Phase A` or `Bus 4 V` are part of the name.
-_UNIT_WORD = re.compile(r"[ _/.:-](?:in )?([a-z]{2,12}|p\.u\.)$|(?<=mag)_([va])$", re.I)
+_BRACKETED = re.compile(r" ?[\[({]([^\[\](){} ,]*)[^\[\](){}]{0,12}[\])}]")
+_UNIT_WORDS = re.compile(
+    # Not the kV of `Oak 230 kV`, nor the V or A of `Bus 4 V` and `Phase A`.
+    r"[ _](?:1[1356][0258]|[23][23478][05]|[457][06][05]|161|6[69])[ _]kv$"
+    r"|[ _/.:-](?:in )?([a-z]{2,12}|p\.u\.)$|(?<=mag)_([va])$"
+    r"|(?:(?<=[vi][ma])|(?<=mag)|(?<=ang)|(?<=ude)|(?<=gle))[ _](k[va]|pu|deg|rad)(?=[ _])",
+    re.I,
+)
 _QUANTITY_OF_UNIT = dict.fromkeys(["V", "kV"], Quantity.VOLTAGE)
 _QUANTITY_OF_UNIT |= dict.fromkeys(["A", "kA"], Quantity.CURRENT)
 _QUANTITY = re.compile(
@@ -93,16 +100,16 @@ def unit_named(text: str) -> str:
 
 
 def label_of(text: str, unit: str = "", station: str = "") -> Label:
-    """Takes a unit off the end of a name."""
+    """Takes a unit out of a name."""
     require_at_most(len(text), MAX_NAME_LENGTH, "characters in a name")
-    text = text.strip()
-    match = _BRACKETED.search(text) or _UNIT_WORD.search(text)
-    found = unit_named(match[match.lastindex or 0]) if match else ""
-    if match and found and (found != "other" or match.re is _BRACKETED):
-        text = text[: match.start()].strip()
-    else:
-        found = ""
-    return Label(text, found or unit_named(unit), station)
+    text, unit = text.strip(), unit_named(unit)
+    for match in [*reversed(list(_BRACKETED.finditer(text))), *_UNIT_WORDS.finditer(text)]:
+        found = unit_named(match[match.lastindex or 0])
+        is_phase = match[0].strip() == "(A)" and match.end() < len(text)
+        if found and not is_phase and (found != "other" or match.re is _BRACKETED):
+            text, unit = (text[: match.start()] + text[match.end() :]).strip(), found
+            break
+    return Label(text, "" if unit == _NO_UNIT else unit, station)
 
 
 def words(text: str) -> tuple[str, ...]:
