@@ -9,6 +9,7 @@ BENCHMARKS = [
     "planning",
     "interfaces",
     "long_term",
+    "streams",
     "faults",
     "cascade",
     "cascade_paper",
