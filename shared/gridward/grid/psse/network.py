@@ -97,7 +97,7 @@ def _add_generators(draft: Draft, units: Records, bus_kinds: Ints) -> None:
             q_max_mvar=np.maximum(q_min, q_max),
             regulates=~is_fixed | (kind == _SWING_BUS),
             regulated_bus=np.where(is_remote & (kind != _SWING_BUS), remote, OWN_BUS),
-            setpoint_pu=units["VS"],
+            setpoint_pu=np.where(units["VS"] == 0, 1.0, units["VS"]),
             in_service=in_service,
             unit=unit_ids(units),
             base_mva=np.where(units["MBASE"] > 0, units["MBASE"], draft.base_mva),
@@ -107,6 +107,7 @@ def _add_generators(draft: Draft, units: Records, bus_kinds: Ints) -> None:
             step_up_x_pu=units["XT"],
         )
     )
+    draft.note_count((in_service & (units["VS"] == 0)).sum(), "machines with a VS of 0 hold 1 pu")
     at_load_bus = in_service & (kind == _LOAD_BUS)
     draft.note_count(at_load_bus.sum(), "machines at load buses are fixed injections")
     draft.note_count((in_service & (q_min > q_max)).sum(), "machines with QB over QT hold their QG")
