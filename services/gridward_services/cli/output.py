@@ -132,7 +132,7 @@ def records(**columns: Any) -> list[dict[str, Any]]:
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     return [
         {
-            name: None if math.isnan(value) else value
+            name: None if isinstance(value, float) and math.isnan(value) else value
             for name, value in zip(columns, row, strict=True)
         }
         for row in rows

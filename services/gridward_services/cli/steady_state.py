@@ -81,6 +81,8 @@ def _show_flow(output: Output, flow: "powerflow.PowerFlow") -> None:
     )
     branches = records(
         id=flow.branch_ids,
+        from_bus=flow.from_bus_ids,
+        to_bus=flow.to_bus_ids,
         p_from_mw=flow.p_from_mw,
         q_from_mvar=flow.q_from_mvar,
         p_to_mw=flow.p_to_mw,
@@ -89,8 +91,8 @@ def _show_flow(output: Output, flow: "powerflow.PowerFlow") -> None:
     output.fields |= {
         "converged": True,
         **_plain_fields(flow),
-        "buses": buses,
-        "branches": branches,
+        "buses": _named(buses, flow.bus_names),
+        "branches": _named(branches, flow.branch_names),
     }
     roles = dict.fromkeys(flow.slack_buses, "slack")
     roles |= dict.fromkeys(flow.buses_at_q_max, "at Q max") | dict.fromkeys(
@@ -144,7 +146,15 @@ def _show_margin(output: Output, result: "powerflow.Margin") -> None:
 
 
 def _plain_fields(result: object) -> dict[str, object]:
-    return {name: value for name, value in vars(result).items() if not hasattr(value, "shape")}
+    return {
+        name: value
+        for name, value in vars(result).items()
+        if not hasattr(value, "shape") and not name.endswith("_names")
+    }
+
+
+def _named(rows: list[dict[str, object]], names: tuple[str, ...]) -> list[dict[str, object]]:
+    return [row | {"name": name} for row, name in zip(rows, names, strict=True)]
 
 
 def _show_caveats(output: Output, result: "powerflow.PowerFlow | powerflow.Margin") -> None:

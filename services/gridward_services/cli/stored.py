@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,24 +13,114 @@ from gridward_services.cli.options import (
     ReportFile,
     Server,
     Version,
+    is_stored,
 )
-from gridward_services.cli.output import command
+from gridward_services.cli.output import Output, command, command_output, plain, records
+
+if TYPE_CHECKING:
+    from gridward.client.simulation import SimulationClient
+    from gridward.grid import Grid, Inspection
+    from gridward.v1 import simulation_pb2
+
+_LISTED = {
+    "buses": ("id", "name", "base_kv", "in_service"),
+    "branches": ("id", "name", "from_bus", "to_bus", "in_service"),
+}
 
 app = typer.Typer()
-grids = typer.Typer(help="Import and list grids.", no_args_is_help=True)
+grids = typer.Typer(help="Inspect, import and list grids.", no_args_is_help=True)
 datasets = typer.Typer(help="List datasets.", no_args_is_help=True)
 app.add_typer(grids, name="grids")
 app.add_typer(datasets, name="datasets")
 
 
+Boundary = Annotated[
+    list[Path] | None,
+    typer.Option(help="A CGMES model's boundary set, or another of its files. May be repeated."),
+]
+
+
 @grids.command("import")
-def import_grid(grid: GridArgument, server: Server = None, as_json: Json = False) -> None:
+def import_grid(
+    grid: GridArgument,
+    boundary: Boundary = None,
+    accept_approximation: Annotated[
+        bool,
+        typer.Option(
+            "--accept-approximation", help="Allow studies despite what cannot be represented."
+        ),
+    ] = False,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
     """Check a grid and store it."""
     with command(server, as_json, "simulation") as (session, output):
-        imported = session.grid(grid)
+        simulation = session.client.simulation
+        source = _downloaded(simulation, grid) if is_stored(grid) else grid
+        imported = simulation.import_grid(
+            source, *boundary or (), accept_approximation=accept_approximation
+        )
         output.add(imported)
-        for line in (imported.name, *(f"Note: {note}" for note in imported.notes)):
-            output.line(line)
+        output.line(imported.name)
+        _show_import(output, imported)
+
+
+@grids.command("inspect")
+def inspect(
+    grid: GridArgument,
+    boundary: Boundary = None,
+    tables: Annotated[
+        bool, typer.Option("--tables", help="List the ids and names of buses and branches.")
+    ] = False,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Show what reading a grid converts or loses, and the mismatch at its stored voltages."""
+    from gridward.grid import inspect_grid, load_grid
+
+    with command_output(as_json) as output:
+        if is_stored(grid):
+            from gridward_services.cli.session import open_session
+
+            with open_session(server, "simulation") as session:
+                loaded = _downloaded(session.client.simulation, grid)
+        else:
+            loaded = load_grid(grid, *boundary or ())
+        found = inspect_grid(loaded)
+        output.fields |= plain(found)
+        for key, names in _LISTED.items():
+            rows = records(**{name: getattr(getattr(loaded, key), name) for name in names})
+            output.fields[key] = rows
+            if tables:
+                output.table(
+                    names, (["-" if it is None else it for it in r.values()] for r in rows)
+                )
+                output.line()
+        _show_import(output, found)
+
+
+def _downloaded(simulation: "SimulationClient", name: str) -> "Grid":
+    from gridward import stored
+    from gridward.grid import Grid
+
+    return stored.from_bytes(Grid, simulation.download(simulation.get_grid(name).artifact_id))
+
+
+def _show_import(output: Output, found: "Inspection | simulation_pb2.Grid") -> None:
+    output.line(
+        f"{found.title}: {found.bus_count:,} buses, {found.branch_count:,} branches, "
+        f"{found.generator_count:,} generators, {found.load_mw:,.3f} MW of load."
+    )
+    output.line(
+        f"The stored voltages are {'' if found.stores_solution else 'not '}a solution: the largest "
+        f"mismatch is {found.mismatch_mva:,.3f} MVA, at bus {found.mismatch_bus}."
+    )
+    for note in found.notes:
+        output.line(f"Note: {note}")
+    for cause in found.unrepresented:
+        output.line(f"Not represented: {cause}")
+    if found.unrepresented:
+        output.line("Only the power flow runs, unless it is imported with --accept-approximation.")
 
 
 @grids.command("list")

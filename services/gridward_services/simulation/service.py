@@ -11,8 +11,10 @@ from google.longrunning import operations_pb2
 from gridward import planning, powerflow
 from gridward.dynamics.spec import Fault, ScreeningSpec, Simulation
 from gridward.errors import CorruptDataError, InvalidInputError, TooLargeError, UnsolvableError
+from gridward.grid.archive import check_file_count
+from gridward.grid.inspection import inspect_grid
 from gridward.grid.model import Grid
-from gridward.grid.sources import check_file_size, load_case, parse_grid
+from gridward.grid.sources import check_file_size, joined_files, load_case, parse_grid
 from gridward.longterm.dataset import DatasetSpec
 from gridward.longterm.recordings import MAX_RECORDING_BYTES, Recordings
 from gridward.shortterm.dataset import FaultDatasetSpec
@@ -60,12 +62,15 @@ class SimulationService(simulation_pb2_grpc.SimulationServiceServicer):
     async def UploadGrid(
         self, request_iterator: AsyncIterator[pb.UploadGridRequest], context: Any
     ) -> pb.Grid:
-        filename, data = "", bytearray()
+        files: dict[str, bytearray] = {}
+        filename, size_bytes, accepted = "", 0, False
         async for chunk in request_iterator:
-            filename = filename or chunk.filename
-            data += chunk.data
-            check_file_size(len(data))
-        return await asyncio.to_thread(self._store_file, filename, bytes(data))
+            filename, size_bytes = chunk.filename or filename, size_bytes + chunk.ByteSize()
+            check_file_size(size_bytes)
+            files.setdefault(filename, bytearray()).extend(chunk.data)
+            check_file_count(len(files))
+            accepted |= chunk.accept_approximation
+        return await asyncio.to_thread(self._store_files, files or {"": bytearray()}, accepted)
 
     def GetGrid(self, request: pb.GetGridRequest, context: Any) -> pb.Grid:
         with self._database.read() as connection:
@@ -245,14 +250,16 @@ class SimulationService(simulation_pb2_grpc.SimulationServiceServicer):
         with self._database.write() as connection:
             return DATASETS.add(connection, described)
 
-    def _store_file(self, filename: str, data: bytes) -> pb.Grid:
+    def _store_files(self, files: dict[str, bytearray], accepted: bool) -> pb.Grid:
+        filename, data = joined_files([(name, bytes(part)) for name, part in files.items()])
         try:
-            return self._store(parse_grid(filename, data))
+            grid = parse_grid(filename, data)
         except CorruptDataError as error:
             raise InvalidInputError(f"{filename}: {error}", "data") from None
+        return self._store(grid.approximated() if accepted else grid)
 
     def _store(self, grid: Grid) -> pb.Grid:
-        solver = powerflow.Solver(grid)
+        solver = powerflow.Solver(grid.approximated())
         try:
             solver.solve(q_limits=False)
         except UnsolvableError:
@@ -260,12 +267,8 @@ class SimulationService(simulation_pb2_grpc.SimulationServiceServicer):
         artifact_id = self._artifacts.save(grid)
         described = pb.Grid(
             name=f"grids/{artifact_id[:_NAME_DIGITS]}",
-            title=grid.name,
-            bus_count=len(grid.buses),
-            branch_count=len(grid.branches),
-            load_mw=grid.loads.p_mw[grid.loads.in_service].sum(),
-            notes=grid.notes,
             artifact_id=artifact_id,
+            **vars(inspect_grid(grid)),
         )
         with self._database.write() as connection:
             return GRIDS.add(connection, described)

@@ -53,6 +53,7 @@ def update(
         for it in (GRIDS.get(connection, request.grid).artifact_id, start_id)
     )
     check_same_buses(base, start)
+    start.require_faithful()
     grid = switched(start, [from_message(Switching, it) for it in request.switchings])
     snapshot = pb.Snapshot(
         grid=request.grid,

@@ -10,7 +10,7 @@ from gridward.dynamics.results import FaultResult
 from gridward.dynamics.spec import Fault, ScreeningSpec, Simulation
 from gridward.grid.model import Grid
 from gridward.grid.snapshots import Switching
-from gridward.grid.sources import STORED_SUFFIX, read_grid_file
+from gridward.grid.sources import STORED_SUFFIX, is_on_disk, read_grid_files
 from gridward.longterm.dataset import Dataset, DatasetSpec
 from gridward.pmu.phasors import Phasors
 from gridward.powerflow.growth import Growth
@@ -29,15 +29,22 @@ class SimulationClient:
         self._connection, self._call = connection, connection.call
         self._stub = simulation_pb2_grpc.SimulationServiceStub(connection.channel)
 
-    def import_grid(self, source: Grid | Path | str) -> pb.Grid:
-        """Store a grid, a local file or, if there is no such file, a MATPOWER case by name."""
+    def import_grid(
+        self, source: Grid | Path | str, *more: Path | str, accept_approximation: bool = False
+    ) -> pb.Grid:
+        """Store a grid, or what `load_grid` would read."""
         if isinstance(source, Grid):
             filename, data = f"grid{STORED_SUFFIX}", stored.to_bytes(source)
-        elif Path(source).is_file():
-            filename, data = Path(source).name, read_grid_file(Path(source))
+        elif is_on_disk(source, *more):
+            filename, data = read_grid_files(Path(source), *map(Path, more))
         else:
             return self._call(self._stub.ImportCase, pb.ImportCaseRequest(case_name=str(source)))
-        requests = (pb.UploadGridRequest(filename=filename, data=chunk) for chunk in chunks(data))
+        requests = (
+            pb.UploadGridRequest(
+                filename=filename, data=chunk, accept_approximation=accept_approximation
+            )
+            for chunk in chunks(data)
+        )
         return self._call(self._stub.UploadGrid, requests)
 
     def get_grid(self, name: str) -> pb.Grid:

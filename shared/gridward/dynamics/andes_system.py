@@ -18,7 +18,7 @@ from gridward.dynamics.bank import Bank
 from gridward.dynamics.case import NOWHERE, Case, Site
 from gridward.dynamics.models.device import Role
 from gridward.dynamics.spec import Fault
-from gridward.powerflow.network import TIE_REACTANCE_PU
+from gridward.grid.admittance import TIE_REACTANCE_PU
 
 _FAULT_BUS = "fault"
 _NO_LIMIT = 1e9
@@ -123,6 +123,11 @@ def _add_branches(system: Any, case: Case, fault: Fault, site: Site, cleared_s: 
             ends = case.schedule.voltage_pu[[wiring.start[place], wiring.end[place]]]
             between = ends @ [1 - fault.position, fault.position]
             system.add("Bus", {"idx": _FAULT_BUS, "v0": abs(between), "a0": np.angle(between)})
+        at_ends = (
+            (wiring.start[place], lines.from_g_pu[place], lines.from_b_pu[place]),
+            (wiring.end[place], lines.to_g_pu[place], lines.to_b_pu[place]),
+        )
+        parts += [("Shunt", {"bus": int(bus), "g": g, "b": b}) for bus, g, b in at_ends if g or b]
         for model, values in parts:
             name = system.add(model, {"Sn": case.grid.base_mva, **values})
             if place == site.tripped:

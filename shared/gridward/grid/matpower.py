@@ -3,7 +3,8 @@
 import numpy as np
 
 from gridward.arrays import Bools, Floats
-from gridward.errors import InvalidInputError
+from gridward.errors import InvalidInputError, some_of
+from gridward.grid.matfile import read_variables
 from gridward.grid.mfile import interpret
 from gridward.grid.model import Branches, Buses, Generators, Grid, Injections, Loads, Shunts
 
@@ -15,6 +16,8 @@ _COLUMNS = {
     "branch": "F_BUS T_BUS BR_R BR_X BR_B RATE_A RATE_B RATE_C TAP SHIFT BR_STATUS ANGMIN ANGMAX",
     "dcline": "DC_F_BUS DC_T_BUS DC_STATUS DC_PF DC_PT DC_QF DC_QT",
 }
+# Equipment that MatACDC, PowerModels and pandapower add to a case.
+_EXTENSIONS = ("convdc", "dcconv", "svc", "ssc", "tcsc", "vsc", "branch_r_asym", "branch_x_asym")
 _COLUMNS_NEEDED = {"bus": 10, "gen": 10, "branch": 11, "dcline": 7}
 _BUS_TYPES = {"PQ": 1, "PV": 2, "REF": 3, "NONE": 4}
 _CONSTANTS = _BUS_TYPES | {
@@ -24,21 +27,46 @@ _CONSTANTS = _BUS_TYPES | {
 Columns = dict[str, Floats]
 
 
+def read_m_file(data: bytes, name: str = "") -> Grid:
+    """Read a `.m` case."""
+    return read_matpower(data.decode("utf-8-sig", errors="replace"), name)
+
+
 def read_matpower(text: str, name: str = "") -> Grid:
     """Read the text of a `.m` case. Branches take their 1-based rows as ids."""
-    case = interpret(text, fields={"baseMVA", "bus_name", *_COLUMNS}, constants=_CONSTANTS)
+    fields = {"baseMVA", "bus_name", *_COLUMNS, *_EXTENSIONS}
+    case = interpret(text, fields=fields, constants=_CONSTANTS)
+    notes = [f"applied {statement}" for statement in case.conversions]
+    return _grid(name, case.numbers, case.texts.get("bus_name"), notes)
+
+
+def read_mat_file(data: bytes, name: str = "") -> Grid:
+    """Read a `.mat` case: one structure such as `mpc`, or its fields as variables."""
+    variables = read_variables(data)
+    cases = {key: it for key, it in variables.items() if isinstance(it, dict) and "bus" in it}
+    if len(cases) > 1 and "mpc" not in cases:
+        raise InvalidInputError(f"it holds several cases, and none is mpc: {some_of(cases)}")
+    case = cases.get("mpc") or next(iter(cases.values()), variables)
+    numbers = {
+        key: it.astype(float)
+        for key, it in case.items()
+        if isinstance(it, np.ndarray) and it.ndim == 2
+    }
+    names = case.get("bus_name")
+    return _grid(name, numbers, [str(it) for it in names] if isinstance(names, list) else None, [])
+
+
+def _grid(name: str, numbers: Columns, names: list[str] | None, notes: list[str]) -> Grid:
     for required in ("bus", "gen", "branch", "baseMVA"):
-        if required not in case.numbers:
+        if required not in numbers:
             raise InvalidInputError(f"not a MATPOWER case: it does not set mpc.{required}")
-    if case.numbers["baseMVA"].size != 1:
+    if numbers["baseMVA"].size != 1:
         raise InvalidInputError("mpc.baseMVA must be one number")
     bus, gen, branch, dcline = (
-        _named_columns(table, case.numbers.get(table, np.empty((0, 0)))) for table in _COLUMNS
+        _named_columns(table, numbers.get(table, np.empty((0, 0)))) for table in _COLUMNS
     )
-    notes = [f"applied {statement}" for statement in case.conversions]
     if len(dcline["DC_STATUS"]):
         notes.append("DC lines are fixed injections, at the flows that the file stores")
-    names = case.texts.get("bus_name")
     if names and len(names) != len(bus["BUS_I"]):
         notes.append(
             f"bus_name is left out: it has {len(names)} names for {len(bus['BUS_I'])} buses"
@@ -47,14 +75,17 @@ def read_matpower(text: str, name: str = "") -> Grid:
     buses = _buses(bus, names)
     return Grid(
         name=name,
-        base_mva=case.numbers["baseMVA"].item(),
+        base_mva=numbers["baseMVA"].item(),
         buses=buses,
         loads=Loads(buses.id, bus["PD"], bus["QD"]).take((bus["PD"] != 0) | (bus["QD"] != 0)),
         shunts=Shunts(buses.id, bus["GS"], bus["BS"]).take((bus["GS"] != 0) | (bus["BS"] != 0)),
         generators=_generators(gen, bus),
-        branches=_branches(branch),
+        branches=_branches(branch, numbers.get("branch_g", np.zeros(1)).ravel()),
         injections=_dc_terminals(dcline),
         notes=tuple(notes),
+        unrepresented=tuple(
+            f"mpc.{it} is left out" for it in _EXTENSIONS if it in numbers and numbers[it].any()
+        ),
     )
 
 
@@ -107,7 +138,11 @@ def _generators(gen: Columns, bus: Columns) -> Generators:
     )
 
 
-def _branches(branch: Columns) -> Branches:
+def _branches(branch: Columns, g_pu: Floats) -> Branches:
+    """`g_pu` is the conductance to ground, which pandapower's export adds."""
+    tap_ratio = np.where(branch["TAP"] == 0, 1.0, branch["TAP"])
+    if len(g_pu) not in (1, len(tap_ratio)):
+        raise InvalidInputError("mpc.branch_g needs one value a branch")
     return Branches.from_columns(
         id=np.arange(1, len(branch["F_BUS"]) + 1),
         from_bus=branch["F_BUS"],
@@ -115,10 +150,12 @@ def _branches(branch: Columns) -> Branches:
         r_pu=branch["BR_R"],
         x_pu=branch["BR_X"],
         b_pu=branch["BR_B"],
-        tap_ratio=np.where(branch["TAP"] == 0, 1.0, branch["TAP"]),
+        tap_ratio=tap_ratio,
         shift_deg=branch["SHIFT"],
         rating_mva=np.where(branch["RATE_A"] > 0, branch["RATE_A"], np.nan),
         in_service=_status(branch, "BR_STATUS"),
+        from_g_pu=g_pu / 2 / tap_ratio**2,
+        to_g_pu=g_pu / 2,
     )
 
 

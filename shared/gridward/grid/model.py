@@ -3,7 +3,7 @@
 Elements name their buses by the user's own ids. Per-unit values are on `Grid.base_mva`.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gridward.arrays import Bools, Floats, Ints, Texts
-from gridward.errors import InvalidInputError, TooLargeError, some_of
+from gridward.errors import InvalidInputError, TooLargeError, WrongStateError, some_of
 from gridward.grid.table import TEXT, Table, column
 
 MAX_BUSES = 200_000
@@ -64,6 +64,8 @@ class Generators(Table):
     regulates: Bools = column(bool, True)
     regulated_bus: Ints = column(np.int64, OWN_BUS)
     setpoint_pu: Floats = column(float, 1.0)
+    reactive_share: Floats = column(float, np.nan, finite=False)
+    """Its bus's weight among those that regulate one bus; NaN to go by the reactive range."""
     in_service: Bools = column(bool, True)
     unit: Texts = column(TEXT, "")
     """The source's own id, which tells apart the generators of one bus."""
@@ -151,6 +153,23 @@ class Grid:
         self._check_size()
         self._check_ids()
         self._check_values()
+
+    def require_faithful(self) -> None:
+        """Refuse to study a grid that lacks part of its source."""
+        if self.unrepresented:
+            raise WrongStateError(
+                f"{self.name or 'the grid'} is not represented faithfully: "
+                f"{'; '.join(self.unrepresented)}. To study it all the same, store it with "
+                "`gridward grids import --accept-approximation`, or call its `approximated()`",
+                "grid",
+            )
+
+    def approximated(self) -> "Grid":
+        """This grid, open to every study. Each result's notes say what it lacks."""
+        if not self.unrepresented:
+            return self
+        caveats = (f"APPROXIMATE: {text}" for text in self.unrepresented)
+        return replace(self, notes=(*caveats, *self.notes), unrepresented=())
 
     def bus_rows(self, bus_ids: ArrayLike, field: str = "bus_ids") -> Ints:
         """The positions in `buses` of the given ids."""

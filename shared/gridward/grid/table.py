@@ -1,7 +1,7 @@
 """Immutable tables with one array per column."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -32,6 +32,13 @@ class Table:
     def from_columns(cls, **columns: ArrayLike) -> Self:
         """The constructor, typed for the lists, scalars and arrays that it converts."""
         return cls(**columns)
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Mapping[str, Any]]) -> Self:
+        """From rows that each name the same columns."""
+        if not rows:
+            return cls.joined([])
+        return cls(**{name: [row[name] for row in rows] for name in rows[0]})
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

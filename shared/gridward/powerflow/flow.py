@@ -11,8 +11,11 @@ from gridward.powerflow.solver import OperatingPoint, Solver
 
 
 def power_flow(grid: Grid, *, q_limits: bool = True) -> PowerFlow:
-    """Solve a grid at its own schedule. Raises `UnsolvableError` if no solution is found."""
-    solver = Solver(grid)
+    """Solve a grid at its own schedule. Raises `UnsolvableError` if no solution is found.
+
+    This gives no verdict, so it also solves a grid that lacks part of its source, and says so.
+    """
+    solver = Solver(grid.approximated())
     return _describe(solver.network, solver.solve(q_limits=q_limits))
 
 
@@ -44,6 +47,10 @@ def _describe(network: Network, point: OperatingPoint) -> PowerFlow:
         q_from_mvar=from_mva.imag,
         p_to_mw=to_mva.real,
         q_to_mvar=to_mva.imag,
+        from_bus_ids=grid.branches.from_bus,
+        to_bus_ids=grid.branches.to_bus,
+        bus_names=tuple(grid.buses.name.tolist()),
+        branch_names=tuple(grid.branches.name.tolist()),
         notes=grid.notes,
     )
 

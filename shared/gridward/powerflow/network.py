@@ -1,14 +1,14 @@
 """A grid translated into the arrays that the kernels take."""
 
 import copy
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from gridward.arrays import Complexes, Floats, Ints
 from gridward.errors import UnsolvableError
-from gridward.grid.model import OWN_BUS, Branches, BusElements, Grid
+from gridward.grid.admittance import TwoPorts
+from gridward.grid.model import OWN_BUS, BusElements, Grid
 from gridward.grid.topology import Topology, adjacency
 from gridward.powerflow.kernels import equations, switching
 from gridward.powerflow.kernels.switching import Wiring
@@ -16,41 +16,17 @@ from gridward.powerflow.kernels.system import RIGID, Admittance, Demand, Regulat
 from gridward.powerflow.ordering import Elimination, indices
 
 TOLERANCE_PU = 1e-8
-TIE_REACTANCE_PU = 1e-7
-"""Stands in for any smaller impedance."""
 # A remote or shared regulator lets its target sag by this much over its whole reactive range.
 _DROOP_PU = 1e-7
 _SHARING_RANGE_PU = (0.01, 10.0)
-
-
-class TwoPorts(NamedTuple):
-    """Each branch's terminal currents by its terminal voltages, in per unit."""
-
-    from_from: Complexes
-    from_to: Complexes
-    to_from: Complexes
-    to_to: Complexes
-
-    @classmethod
-    def of(cls, branches: Branches) -> "TwoPorts":
-        """A pi section behind an ideal transformer of complex ratio at the from end."""
-        impedance = branches.r_pu + 1j * branches.x_pu
-        is_tie = np.abs(impedance) < TIE_REACTANCE_PU
-        series: NDArray[Any] = 1 / np.where(is_tie, 1j * TIE_REACTANCE_PU, impedance)
-        end = series + 0.5j * branches.b_pu
-        ratio = branches.tap_ratio * np.exp(1j * np.radians(branches.shift_deg))
-        return cls(
-            end / branches.tap_ratio**2 + branches.from_g_pu + 1j * branches.from_b_pu,
-            -series / ratio.conj(),
-            -series / ratio,
-            end + branches.to_g_pu + 1j * branches.to_b_pu,
-        )
 
 
 class Network:
     """The energised part of a grid, with its buses in elimination order."""
 
     def __init__(self, grid: Grid) -> None:
+        # Every study starts here, so none can forget to ask.
+        grid.require_faithful()
         self.grid = grid
         self.topology = topology = Topology.of(grid)
         if not topology.energized.any():
@@ -173,7 +149,9 @@ class Network:
             for limit_mvar in (units.q_min_mvar, units.q_max_mvar)
         )
         alone = (sources == targets) & (np.bincount(targets)[targets] == 1)
-        stiffness = np.where(alone, RIGID, np.clip(q_max - q_min, *_SHARING_RANGE_PU) / _DROOP_PU)
+        share = units.reactive_share[self._last_units]
+        weight = np.clip(np.where(share > 0, share, q_max - q_min), *_SHARING_RANGE_PU)
+        stiffness = np.where(alone, RIGID, weight / _DROOP_PU)
         setpoint_by_bus = dict(zip(targets, units.setpoint_pu[self._last_units], strict=True))
         is_slack = self.topology.is_slack[sources]
         bus, target = self.position[sources], self.position[targets]

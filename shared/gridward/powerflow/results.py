@@ -48,6 +48,10 @@ class PowerFlow:
     q_from_mvar: Floats
     p_to_mw: Floats
     q_to_mvar: Floats
+    from_bus_ids: Ints
+    to_bus_ids: Ints
+    bus_names: tuple[str, ...] = ()
+    branch_names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """What was converted or assumed to get this grid."""
 

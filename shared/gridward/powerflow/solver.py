@@ -10,11 +10,12 @@ from gridward.errors import UnsolvableError
 from gridward.grid.model import Grid
 from gridward.intrinsics import handle_for
 from gridward.powerflow.kernels import newton
-from gridward.powerflow.kernels.system import Demand
+from gridward.powerflow.kernels.system import AT_MAXIMUM, AT_MINIMUM, Demand
 from gridward.powerflow.linear_start import estimate_voltages
 from gridward.powerflow.network import Network
 
 _USUAL_ABOVE_PU = 0.8
+_OFF_SETPOINT_PU = 1e-4
 _CAUSES = {
     newton.DIVERGED: "Newton's method diverges",
     newton.LIMITS_UNSETTLED: "generators keep switching on and off their reactive limits",
@@ -83,7 +84,7 @@ class Solver:
     def _upper_solution(self, q_limits: bool) -> OperatingPoint:
         """A stale stored voltage can lead to a low solution, so one that looks low is compared."""
         found: list[OperatingPoint] = []
-        for start in self._default_starts():
+        for start in self._default_starts(q_limits):
             try:
                 found.append(self.solve(start, q_limits=q_limits))
             except UnsolvableError as error:
@@ -97,7 +98,16 @@ class Solver:
         best = max(found, key=lambda point: np.log(abs(point.voltage_pu)).sum().round(4))
         return self.solve(best, q_limits=q_limits)._replace(iterations=best.iterations)
 
-    def _default_starts(self) -> Iterator[OperatingPoint]:
+    def _default_starts(self, q_limits: bool) -> Iterator[OperatingPoint]:
         yield self.stored_start
+        # A small unit that is stored at its limit may have no way to hold a remote setpoint.
+        regulators = self.network.regulators
+        sag_pu = regulators.setpoint - abs(self.stored_start.voltage_pu[regulators.target])
+        limit = np.where(sag_pu > 0, regulators.q_max, regulators.q_min)
+        is_held = (abs(sag_pu) > _OFF_SETPOINT_PU) & np.isfinite(limit)
+        is_held &= regulators.bus != regulators.target
+        if q_limits and is_held.any():
+            sides = np.where(sag_pu > 0, AT_MAXIMUM, AT_MINIMUM) * is_held
+            yield self.stored_start._replace(limit=sides.astype(np.int8))
         estimate_pu = estimate_voltages(self.network, self.system.demand)
         yield OperatingPoint(estimate_pu, self.stored_start.limit)

@@ -65,6 +65,11 @@ class Grid(_message.Message):
     NOTES_FIELD_NUMBER: _builtins.int
     ARTIFACT_ID_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    GENERATOR_COUNT_FIELD_NUMBER: _builtins.int
+    UNREPRESENTED_FIELD_NUMBER: _builtins.int
+    MISMATCH_MVA_FIELD_NUMBER: _builtins.int
+    MISMATCH_BUS_FIELD_NUMBER: _builtins.int
+    STORES_SOLUTION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """`grids/{id}`. The id comes from the content, so importing twice stores one grid."""
     title: _builtins.str
@@ -77,6 +82,14 @@ class Grid(_message.Message):
     """The scheduled load in service."""
     artifact_id: _builtins.str
     """The stored file."""
+    generator_count: _builtins.int
+    """The number of generators."""
+    mismatch_mva: _builtins.float
+    """The largest mismatch at the stored voltages, less what slacks and regulating generators take up."""
+    mismatch_bus: _builtins.int
+    """The bus that has it."""
+    stores_solution: _builtins.bool
+    """Whether every mismatch is as small as rounding leaves it."""
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the reader converted or assumed."""
@@ -84,6 +97,12 @@ class Grid(_message.Message):
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was first stored."""
+
+    @_builtins.property
+    def unrepresented(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the file holds that the grid lacks, and that can change a result. Unless this is empty,
+        every study but the power flow fails with FAILED_PRECONDITION.
+        """
 
     def __init__(
         self,
@@ -96,10 +115,15 @@ class Grid(_message.Message):
         notes: _abc.Iterable[_builtins.str] | None = ...,
         artifact_id: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        generator_count: _builtins.int = ...,
+        unrepresented: _abc.Iterable[_builtins.str] | None = ...,
+        mismatch_mva: _builtins.float = ...,
+        mismatch_bus: _builtins.int = ...,
+        stores_solution: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_id", b"artifact_id", "branch_count", b"branch_count", "bus_count", b"bus_count", "create_time", b"create_time", "load_mw", b"load_mw", "name", b"name", "notes", b"notes", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_id", b"artifact_id", "branch_count", b"branch_count", "bus_count", b"bus_count", "create_time", b"create_time", "generator_count", b"generator_count", "load_mw", b"load_mw", "mismatch_bus", b"mismatch_bus", "mismatch_mva", b"mismatch_mva", "name", b"name", "notes", b"notes", "stores_solution", b"stores_solution", "title", b"title", "unrepresented", b"unrepresented"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -129,25 +153,32 @@ Global___ImportCaseRequest: _TypeAlias = ImportCaseRequest  # noqa: Y015
 
 @_typing.final
 class UploadGridRequest(_message.Message):
-    """One chunk of a grid file. The whole may be at most 256 MiB."""
+    """One chunk of a grid's files. Together they may be at most 256 MiB."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     FILENAME_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
+    ACCEPT_APPROXIMATION_FIELD_NUMBER: _builtins.int
     filename: _builtins.str
-    """In the first chunk. Its suffix gives the format: `.m` or `.safetensors`."""
+    """In each file's first chunk. Its suffix gives the format: `.raw`, `.m`, `.mat`, `.json`, `.zip` or
+    `.safetensors`. Another name starts another file of a CGMES model, `.zip` or `.xml`, such as
+    its boundary set.
+    """
     data: _builtins.bytes
     """The next bytes of the file."""
+    accept_approximation: _builtins.bool
+    """In any chunk. Opens the grid to every study despite what is `unrepresented`, which becomes a note."""
     def __init__(
         self,
         *,
         filename: _builtins.str = ...,
         data: _builtins.bytes = ...,
+        accept_approximation: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "filename", b"filename"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept_approximation", b"accept_approximation", "data", b"data", "filename", b"filename"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from gridward.v1 import array_pb2 as gridward_dot_v1_dot_array__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1egridward/v1/steady_state.proto\x12\x0bgridward.v1\x1a\x17gridward/v1/array.proto\"\xbb\x04\n\tPowerFlow\x12\x12\n\niterations\x18\x01 \x01(\x05\x12\x15\n\rtotal_load_mw\x18\x02 \x01(\x01\x12\x14\n\x0clost_load_mw\x18\x03 \x01(\x01\x12\x11\n\tlosses_mw\x18\x04 \x01(\x01\x12#\n\x07\x62us_ids\x18\x05 \x01(\x0b\x32\x12.gridward.v1.Array\x12!\n\x05vm_pu\x18\x06 \x01(\x0b\x32\x12.gridward.v1.Array\x12\"\n\x06va_deg\x18\x07 \x01(\x0b\x32\x12.gridward.v1.Array\x12)\n\rgeneration_mw\x18\x08 \x01(\x0b\x32\x12.gridward.v1.Array\x12+\n\x0fgeneration_mvar\x18\t \x01(\x0b\x32\x12.gridward.v1.Array\x12\x13\n\x0bslack_buses\x18\n \x03(\x03\x12\x16\n\x0e\x62uses_at_q_max\x18\x0b \x03(\x03\x12\x16\n\x0e\x62uses_at_q_min\x18\x0c \x03(\x03\x12&\n\nbranch_ids\x18\r \x01(\x0b\x32\x12.gridward.v1.Array\x12%\n\tp_from_mw\x18\x0e \x01(\x0b\x32\x12.gridward.v1.Array\x12\'\n\x0bq_from_mvar\x18\x0f \x01(\x0b\x32\x12.gridward.v1.Array\x12#\n\x07p_to_mw\x18\x10 \x01(\x0b\x32\x12.gridward.v1.Array\x12%\n\tq_to_mvar\x18\x11 \x01(\x0b\x32\x12.gridward.v1.Array\x12\r\n\x05notes\x18\x12 \x03(\t\"\xe5\x02\n\x06Growth\x12.\n\x06load_p\x18\x01 \x03(\x0b\x32\x1e.gridward.v1.Growth.LoadPEntry\x12.\n\x06load_q\x18\x02 \x03(\x0b\x32\x1e.gridward.v1.Growth.LoadQEntry\x12\x38\n\x0bgenerator_p\x18\x03 \x03(\x0b\x32#.gridward.v1.Growth.GeneratorPEntry\x12\x1d\n\x10other_generators\x18\x04 \x01(\x01H\x00\x88\x01\x01\x1a,\n\nLoadPEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a,\n\nLoadQEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x31\n\x0fGeneratorPEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x13\n\x11_other_generators\"\xfe\x02\n\x06Margin\x12\x11\n\tdirection\x18\x01 \x01(\t\x12\x12\n\nlambda_max\x18\x02 \x01(\x01\x12\x11\n\tmargin_mw\x18\x03 \x01(\x01\x12,\n\x0bstop_reason\x18\x04 \x01(\x0e\x32\x17.gridward.v1.StopReason\x12\x12\n\nweak_buses\x18\x05 \x03(\x03\x12$\n\x17lambda_generation_limit\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x0c\x62\x61se_load_mw\x18\x07 \x01(\x01\x12\x14\n\x0clost_load_mw\x18\x08 \x01(\x01\x12\'\n\x06\x65vents\x18\t \x03(\x0b\x32\x17.gridward.v1.LimitEvent\x12)\n\rcurve_loading\x18\n \x01(\x0b\x32\x12.gridward.v1.Array\x12\'\n\x0b\x63urve_vm_pu\x18\x0b \x01(\x0b\x32\x12.gridward.v1.Array\x12\r\n\x05notes\x18\x0c \x03(\tB\x1a\n\x18_lambda_generation_limit\"V\n\nLimitEvent\x12\x0f\n\x07loading\x18\x01 \x01(\x01\x12\x0b\n\x03\x62us\x18\x02 \x01(\x03\x12*\n\x05state\x18\x03 \x01(\x0e\x32\x1b.gridward.v1.RegulatorState*^\n\nStopReason\x12\x1b\n\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x14\n\x10STOP_REASON_NOSE\x10\x01\x12\x1d\n\x19STOP_REASON_LIMIT_INDUCED\x10\x02*\x8d\x01\n\x0eRegulatorState\x12\x1f\n\x1bREGULATOR_STATE_UNSPECIFIED\x10\x00\x12\x1e\n\x1aREGULATOR_STATE_REGULATING\x10\x01\x12\x1c\n\x18REGULATOR_STATE_AT_Q_MAX\x10\x02\x12\x1c\n\x18REGULATOR_STATE_AT_Q_MIN\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1egridward/v1/steady_state.proto\x12\x0bgridward.v1\x1a\x17gridward/v1/array.proto\"\xb6\x05\n\tPowerFlow\x12\x12\n\niterations\x18\x01 \x01(\x05\x12\x15\n\rtotal_load_mw\x18\x02 \x01(\x01\x12\x14\n\x0clost_load_mw\x18\x03 \x01(\x01\x12\x11\n\tlosses_mw\x18\x04 \x01(\x01\x12#\n\x07\x62us_ids\x18\x05 \x01(\x0b\x32\x12.gridward.v1.Array\x12!\n\x05vm_pu\x18\x06 \x01(\x0b\x32\x12.gridward.v1.Array\x12\"\n\x06va_deg\x18\x07 \x01(\x0b\x32\x12.gridward.v1.Array\x12)\n\rgeneration_mw\x18\x08 \x01(\x0b\x32\x12.gridward.v1.Array\x12+\n\x0fgeneration_mvar\x18\t \x01(\x0b\x32\x12.gridward.v1.Array\x12\x13\n\x0bslack_buses\x18\n \x03(\x03\x12\x16\n\x0e\x62uses_at_q_max\x18\x0b \x03(\x03\x12\x16\n\x0e\x62uses_at_q_min\x18\x0c \x03(\x03\x12&\n\nbranch_ids\x18\r \x01(\x0b\x32\x12.gridward.v1.Array\x12%\n\tp_from_mw\x18\x0e \x01(\x0b\x32\x12.gridward.v1.Array\x12\'\n\x0bq_from_mvar\x18\x0f \x01(\x0b\x32\x12.gridward.v1.Array\x12#\n\x07p_to_mw\x18\x10 \x01(\x0b\x32\x12.gridward.v1.Array\x12%\n\tq_to_mvar\x18\x11 \x01(\x0b\x32\x12.gridward.v1.Array\x12\r\n\x05notes\x18\x12 \x03(\t\x12\x11\n\tbus_names\x18\x13 \x03(\t\x12\x14\n\x0c\x62ranch_names\x18\x14 \x03(\t\x12(\n\x0c\x66rom_bus_ids\x18\x15 \x01(\x0b\x32\x12.gridward.v1.Array\x12&\n\nto_bus_ids\x18\x16 \x01(\x0b\x32\x12.gridward.v1.Array\"\xe5\x02\n\x06Growth\x12.\n\x06load_p\x18\x01 \x03(\x0b\x32\x1e.gridward.v1.Growth.LoadPEntry\x12.\n\x06load_q\x18\x02 \x03(\x0b\x32\x1e.gridward.v1.Growth.LoadQEntry\x12\x38\n\x0bgenerator_p\x18\x03 \x03(\x0b\x32#.gridward.v1.Growth.GeneratorPEntry\x12\x1d\n\x10other_generators\x18\x04 \x01(\x01H\x00\x88\x01\x01\x1a,\n\nLoadPEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a,\n\nLoadQEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x31\n\x0fGeneratorPEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x13\n\x11_other_generators\"\xfe\x02\n\x06Margin\x12\x11\n\tdirection\x18\x01 \x01(\t\x12\x12\n\nlambda_max\x18\x02 \x01(\x01\x12\x11\n\tmargin_mw\x18\x03 \x01(\x01\x12,\n\x0bstop_reason\x18\x04 \x01(\x0e\x32\x17.gridward.v1.StopReason\x12\x12\n\nweak_buses\x18\x05 \x03(\x03\x12$\n\x17lambda_generation_limit\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x0c\x62\x61se_load_mw\x18\x07 \x01(\x01\x12\x14\n\x0clost_load_mw\x18\x08 \x01(\x01\x12\'\n\x06\x65vents\x18\t \x03(\x0b\x32\x17.gridward.v1.LimitEvent\x12)\n\rcurve_loading\x18\n \x01(\x0b\x32\x12.gridward.v1.Array\x12\'\n\x0b\x63urve_vm_pu\x18\x0b \x01(\x0b\x32\x12.gridward.v1.Array\x12\r\n\x05notes\x18\x0c \x03(\tB\x1a\n\x18_lambda_generation_limit\"V\n\nLimitEvent\x12\x0f\n\x07loading\x18\x01 \x01(\x01\x12\x0b\n\x03\x62us\x18\x02 \x01(\x03\x12*\n\x05state\x18\x03 \x01(\x0e\x32\x1b.gridward.v1.RegulatorState*^\n\nStopReason\x12\x1b\n\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x14\n\x10STOP_REASON_NOSE\x10\x01\x12\x1d\n\x19STOP_REASON_LIMIT_INDUCED\x10\x02*\x8d\x01\n\x0eRegulatorState\x12\x1f\n\x1bREGULATOR_STATE_UNSPECIFIED\x10\x00\x12\x1e\n\x1aREGULATOR_STATE_REGULATING\x10\x01\x12\x1c\n\x18REGULATOR_STATE_AT_Q_MAX\x10\x02\x12\x1c\n\x18REGULATOR_STATE_AT_Q_MIN\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,22 +38,22 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GROWTH_LOADQENTRY']._serialized_options = b'8\001'
   _globals['_GROWTH_GENERATORPENTRY']._loaded_options = None
   _globals['_GROWTH_GENERATORPENTRY']._serialized_options = b'8\001'
-  _globals['_STOPREASON']._serialized_start=1479
-  _globals['_STOPREASON']._serialized_end=1573
-  _globals['_REGULATORSTATE']._serialized_start=1576
-  _globals['_REGULATORSTATE']._serialized_end=1717
+  _globals['_STOPREASON']._serialized_start=1602
+  _globals['_STOPREASON']._serialized_end=1696
+  _globals['_REGULATORSTATE']._serialized_start=1699
+  _globals['_REGULATORSTATE']._serialized_end=1840
   _globals['_POWERFLOW']._serialized_start=73
-  _globals['_POWERFLOW']._serialized_end=644
-  _globals['_GROWTH']._serialized_start=647
-  _globals['_GROWTH']._serialized_end=1004
-  _globals['_GROWTH_LOADPENTRY']._serialized_start=842
-  _globals['_GROWTH_LOADPENTRY']._serialized_end=886
-  _globals['_GROWTH_LOADQENTRY']._serialized_start=888
-  _globals['_GROWTH_LOADQENTRY']._serialized_end=932
-  _globals['_GROWTH_GENERATORPENTRY']._serialized_start=934
-  _globals['_GROWTH_GENERATORPENTRY']._serialized_end=983
-  _globals['_MARGIN']._serialized_start=1007
-  _globals['_MARGIN']._serialized_end=1389
-  _globals['_LIMITEVENT']._serialized_start=1391
-  _globals['_LIMITEVENT']._serialized_end=1477
+  _globals['_POWERFLOW']._serialized_end=767
+  _globals['_GROWTH']._serialized_start=770
+  _globals['_GROWTH']._serialized_end=1127
+  _globals['_GROWTH_LOADPENTRY']._serialized_start=965
+  _globals['_GROWTH_LOADPENTRY']._serialized_end=1009
+  _globals['_GROWTH_LOADQENTRY']._serialized_start=1011
+  _globals['_GROWTH_LOADQENTRY']._serialized_end=1055
+  _globals['_GROWTH_GENERATORPENTRY']._serialized_start=1057
+  _globals['_GROWTH_GENERATORPENTRY']._serialized_end=1106
+  _globals['_MARGIN']._serialized_start=1130
+  _globals['_MARGIN']._serialized_end=1512
+  _globals['_LIMITEVENT']._serialized_start=1514
+  _globals['_LIMITEVENT']._serialized_end=1600
 # @@protoc_insertion_point(module_scope)

@@ -96,6 +96,10 @@ class PowerFlow(_message.Message):
     P_TO_MW_FIELD_NUMBER: _builtins.int
     Q_TO_MVAR_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    BUS_NAMES_FIELD_NUMBER: _builtins.int
+    BRANCH_NAMES_FIELD_NUMBER: _builtins.int
+    FROM_BUS_IDS_FIELD_NUMBER: _builtins.int
+    TO_BUS_IDS_FIELD_NUMBER: _builtins.int
     iterations: _builtins.int
     """Newton iterations, over all rounds of reactive limits."""
     total_load_mw: _builtins.float
@@ -160,6 +164,22 @@ class PowerFlow(_message.Message):
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What was converted or assumed to get this grid."""
 
+    @_builtins.property
+    def bus_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The name of each bus; empty where the source has none."""
+
+    @_builtins.property
+    def branch_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The name of each branch, such as `101-102 1`; empty where the source has none."""
+
+    @_builtins.property
+    def from_bus_ids(self) -> _array_pb2.Array:
+        """The bus at each branch's from end."""
+
+    @_builtins.property
+    def to_bus_ids(self) -> _array_pb2.Array:
+        """The bus at each branch's to end."""
+
     def __init__(
         self,
         *,
@@ -181,10 +201,14 @@ class PowerFlow(_message.Message):
         p_to_mw: _array_pb2.Array | None = ...,
         q_to_mvar: _array_pb2.Array | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        bus_names: _abc.Iterable[_builtins.str] | None = ...,
+        branch_names: _abc.Iterable[_builtins.str] | None = ...,
+        from_bus_ids: _array_pb2.Array | None = ...,
+        to_bus_ids: _array_pb2.Array | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["branch_ids", b"branch_ids", "bus_ids", b"bus_ids", "generation_mvar", b"generation_mvar", "generation_mw", b"generation_mw", "p_from_mw", b"p_from_mw", "p_to_mw", b"p_to_mw", "q_from_mvar", b"q_from_mvar", "q_to_mvar", b"q_to_mvar", "va_deg", b"va_deg", "vm_pu", b"vm_pu"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["branch_ids", b"branch_ids", "bus_ids", b"bus_ids", "from_bus_ids", b"from_bus_ids", "generation_mvar", b"generation_mvar", "generation_mw", b"generation_mw", "p_from_mw", b"p_from_mw", "p_to_mw", b"p_to_mw", "q_from_mvar", b"q_from_mvar", "q_to_mvar", b"q_to_mvar", "to_bus_ids", b"to_bus_ids", "va_deg", b"va_deg", "vm_pu", b"vm_pu"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch_ids", b"branch_ids", "bus_ids", b"bus_ids", "buses_at_q_max", b"buses_at_q_max", "buses_at_q_min", b"buses_at_q_min", "generation_mvar", b"generation_mvar", "generation_mw", b"generation_mw", "iterations", b"iterations", "losses_mw", b"losses_mw", "lost_load_mw", b"lost_load_mw", "notes", b"notes", "p_from_mw", b"p_from_mw", "p_to_mw", b"p_to_mw", "q_from_mvar", b"q_from_mvar", "q_to_mvar", b"q_to_mvar", "slack_buses", b"slack_buses", "total_load_mw", b"total_load_mw", "va_deg", b"va_deg", "vm_pu", b"vm_pu"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch_ids", b"branch_ids", "branch_names", b"branch_names", "bus_ids", b"bus_ids", "bus_names", b"bus_names", "buses_at_q_max", b"buses_at_q_max", "buses_at_q_min", b"buses_at_q_min", "from_bus_ids", b"from_bus_ids", "generation_mvar", b"generation_mvar", "generation_mw", b"generation_mw", "iterations", b"iterations", "losses_mw", b"losses_mw", "lost_load_mw", b"lost_load_mw", "notes", b"notes", "p_from_mw", b"p_from_mw", "p_to_mw", b"p_to_mw", "q_from_mvar", b"q_from_mvar", "q_to_mvar", b"q_to_mvar", "slack_buses", b"slack_buses", "to_bus_ids", b"to_bus_ids", "total_load_mw", b"total_load_mw", "va_deg", b"va_deg", "vm_pu", b"vm_pu"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

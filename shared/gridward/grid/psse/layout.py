@@ -63,9 +63,8 @@ _LAYOUTS = {
         35: "I _ MODSW=1 _ STAT=1 _ _ _ _ _ _ BINIT=0",
     },
     "induction machine": {
-        29: "I ID=1 STAT=1 _ _ _ _ _ _ _ MBASE=0 RATEKV=0 PCODE=1 PSET=0",
+        29: "I ID=1 STAT=1 _ _ _ _ _ _ _ MBASE=0 _ _ PSET=0",
     },
-    "node": {29: "NI _ I STAT=1"},
     "node switch": {29: "NI NJ _ _ _ STAT=1"},
     "terminal": {29: "I NI"},
 }

@@ -3,12 +3,14 @@
 import numpy as np
 
 from gridward.arrays import Ints
-from gridward.errors import InvalidInputError
+from gridward.errors import InvalidInputError, some_of
 from gridward.grid.draft import Draft
 from gridward.grid.model import OWN_BUS, Buses, Generators, Grid, Injections, Shunts
 from gridward.grid.psse.columns import branch_names, bus_ids, rating_mva, unit_ids
+from gridward.grid.psse.converters import add_converters
 from gridward.grid.psse.records import Records
 from gridward.grid.psse.sections import RawFile
+from gridward.grid.psse.substations import check_substations
 from gridward.grid.psse.transformers import add_transformers
 
 _LOAD_BUS, _GENERATOR_BUS, _SWING_BUS, _ISOLATED_BUS = 1, 2, 3, 4
@@ -28,13 +30,13 @@ def read_raw(data: bytes, name: str = "") -> Grid:
         draft.cannot_represent(f"the file ends, without a Q, before its {raw.missing_from} data")
     _add_loads(draft, raw.records("load"))
     _add_generators(draft, raw.records("generator"), kinds)
+    _add_missing_swing_machines(draft)
     _add_shunts(draft, raw, records)
     _add_lines(draft, raw.records("branch"))
     _add_lines(draft, raw.records("switching device"))
     add_transformers(draft, raw)
-    for section in ("two-terminal DC", "VSC DC", "multi-terminal DC", "FACTS", "GNE"):
-        if raw.groups[section]:
-            draft.cannot_represent(f"the {section} data is left out")
+    add_converters(draft, raw)
+    check_substations(draft, raw)
     return draft.finish()
 
 
@@ -98,6 +100,7 @@ def _add_generators(draft: Draft, units: Records, bus_kinds: Ints) -> None:
             regulates=~is_fixed | (kind == _SWING_BUS),
             regulated_bus=np.where(is_remote & (kind != _SWING_BUS), remote, OWN_BUS),
             setpoint_pu=np.where(units["VS"] == 0, 1.0, units["VS"]),
+            reactive_share=units["RMPCT"] / 100,
             in_service=in_service,
             unit=unit_ids(units),
             base_mva=np.where(units["MBASE"] > 0, units["MBASE"], draft.base_mva),
@@ -112,6 +115,14 @@ def _add_generators(draft: Draft, units: Records, bus_kinds: Ints) -> None:
     draft.note_count(at_load_bus.sum(), "machines at load buses are fixed injections")
     draft.note_count((in_service & (q_min > q_max)).sum(), "machines with QB over QT hold their QG")
     draft.verify_at(bus[at_load_bus], "a machine at a load bus")
+
+
+def _add_missing_swing_machines(draft: Draft) -> None:
+    buses = draft.buses
+    bare = buses.take(buses.is_slack & ~np.isin(buses.id, draft.joined(Generators).bus))
+    draft.add(Generators.from_columns(bus=bare.id, setpoint_pu=bare.vm_pu))
+    if len(bare):
+        draft.note(f"swing bus {some_of(bare.id)} has no machine, and is given an unlimited one")
 
 
 def _add_shunts(draft: Draft, raw: RawFile, buses: Records) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gridward.arrays import Bools, Complexes, Floats, Ints, Texts
 from gridward.errors import InvalidInputError
-from gridward.grid.draft import Draft
+from gridward.grid.draft import Draft, star_legs
 from gridward.grid.psse.columns import branch_names, bus_ids, rating_mva
 from gridward.grid.psse.records import Records, split_fields
 from gridward.grid.psse.sections import RawFile
@@ -17,6 +17,7 @@ from gridward.grid.psse.sections import RawFile
 _WATTS_PER_MW = 1e6
 _RATIOS_PU = (0.5, 1.5)
 """A correction table that reaches beyond these is by phase angle."""
+_SAME_PU = 1e-3
 _STATUS_WITHOUT_WINDING = (4, 2, 3)
 
 Tables = dict[int, tuple[Floats, Complexes]]
@@ -48,10 +49,11 @@ def add_transformers(draft: Draft, raw: RawFile) -> None:
         ends = [_winding(draft, head, *it, tables) for it in zip("IJK", lines, strict=False)]
         add(draft, first_ids[chosen], head, impedance, ends)
         draft.freeze("transformer taps", (lines[0]["COD"] > 0) & (head["STAT"] > 0))
-        is_plain = (head["CW"] == 1) & (head["CZ"] == 1) & (head["CM"] == 1) & (windings == 2)
-        converted = (head["STAT"] > 0) & ~(is_plain & (ends[0].correction == 1))
+        # Programs differ on these: whether NOMV rescales an impedance, and what a table is of.
+        is_rescaled = (head["CZ"] > 1) & (abs(ends[0].nominal_pu - 1) > _SAME_PU)
+        in_doubt = is_rescaled | np.any([end.correction != 1 for end in ends], axis=0)
         for end in ends:
-            draft.verify_at(end.bus[converted], "a transformer")
+            draft.verify_at(end.bus[in_doubt & (head["STAT"] > 0)], "a transformer")
 
 
 def _add_two_winding(
@@ -80,11 +82,11 @@ def _add_three_winding(
     corrections = np.array([end.correction for end in ends])
     corrects_between: Bools = head["ZCOD"] == 1
     between *= np.where(corrects_between, corrections, 1)
-    legs = between.sum(axis=0) / 2 - between[[1, 2, 0]]
+    legs = star_legs(between)
     legs *= np.where(corrects_between, 1, corrections)
     status = head.code("STAT", 4)
     names: Texts = branch_names(head, *(end.bus for end in ends))
-    stars = draft.add_inner_buses(ends[0].bus, np.strings.add("star of ", names), status > 0)
+    stars = draft.add_stars(ends[0].bus, names.tolist(), status > 0)
     magnetising_pu = _magnetising_pu(draft, head, impedance, ends[0])
     for number, (end, leg) in enumerate(zip(ends, legs, strict=True)):
         draft.add_branches(
@@ -99,7 +101,6 @@ def _add_three_winding(
             name=np.strings.add(names, f" winding {number + 1}"),
             in_service=(status > 0) & (status != _STATUS_WITHOUT_WINDING[number]),
         )
-    draft.note_count(len(head), "three-winding transformers are three branches and a star bus")
 
 
 def _winding(draft: Draft, head: Records, end: str, line: Records, tables: Tables) -> _Winding:
