@@ -10,6 +10,7 @@ BENCHMARKS = [
     "interfaces",
     "long_term",
     "streams",
+    "recordings",
     "faults",
     "cascade",
     "cascade_paper",

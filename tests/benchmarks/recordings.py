@@ -48,12 +48,14 @@ def write_export(path, layout, size_bytes):
 
 
 def ours(path):
+    import pandas  # noqa: F401  Arrow loads it on first use, and the peer's import is not timed.
+
     from gridward.pmu.files import exports, read_recording  # noqa: F401
 
     return partial(read_recording, path)
 
 
-def pandas(path):
+def peer(path):
     """Only to a table of dates and numbers, with no phasors or frames made."""
     import pandas as pd
 
@@ -70,7 +72,7 @@ def _cpu_seconds(contestant):
 def _row(folder, layout, megabytes):
     path = Path(folder, "export.csv")
     write_export(path, layout, megabytes * 10**6)
-    contestants = [partial(it, path) for it in (ours, pandas)]
+    contestants = [partial(it, path) for it in (ours, peer)]
     with get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         own_s, peer_s = (pool.apply(_cpu_seconds, [it]) for it in contestants)
     times = [duration(own_s), duration(peer_s), f"{peer_s / own_s:.1f}x"]

@@ -134,6 +134,7 @@ def test_phases_in_the_wrong_order_are_named(role, unit):
         ("[file]", "[files]", "no key 'files'"),
         ("day-first", "dmy", "date_order"),
         ('"kv"', '"A"', "needs a `unit` of V, kV, pu"),
+        ("reversed = true", 'unit = "kA"', "in A by its source, and in kA by the map"),
         ("branch = 7", "", "go together"),
         ("branch = 7", "branch = 8", "no branch 8 at bus 1"),
         ("bus = 1\nphases", "bus = 3\nphases", "no bus 3"),

@@ -123,6 +123,12 @@ def test_a_replayed_simulation_maps_itself():
     assert tuple(it.point for it in draft_map(recording, GRID).ties) == points
 
 
+@pytest.mark.parametrize("rate_hz", [30, 60])
+def test_rate_from_a_few_times_in_hundredths(rate_hz):
+    found = timing(np.round(np.arange(45) / rate_hz, 2))
+    assert (found.rate_hz, len(found.gaps_s)) == (rate_hz, 0)
+
+
 @pytest.mark.parametrize("rate_hz", [1, 25, 30, 120, 240, 29.97, 0.5])
 def test_rate_and_gaps_from_times_in_milliseconds(rate_hz):
     frames = np.delete(np.arange(3000), [7, *range(100, 150)])

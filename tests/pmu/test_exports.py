@@ -72,6 +72,7 @@ SAVED = {
     "unsorted and repeated": HEADER + "".join(LINES[::-1] + LINES[3:9]),
     "joined files": HEADER + "".join(LINES[:20]) + HEADER + "".join(LINES[20:]),
     "latin-1": CLEAN.replace("Ang", "Ang [°]").encode("latin-1"),
+    "comments": "# site: Oak, bay 2\n" * 500 + CLEAN,
     "row numbers": wide(id=range(45), Time=ISO),
     "notes": wide(Time=ISO, Comment=['"a, b\nc"'] * 45),
 }
@@ -127,6 +128,22 @@ def test_each_spelling_of_time_gives_the_same_instants(tmp_path, columns):
 )
 def test_times_may_count_from_the_start(tmp_path, columns):
     assert_is_the_recording(read(tmp_path, wide(**columns)), ELAPSED_S)
+
+
+def test_times_of_day_run_on_past_midnight(tmp_path, blocks):
+    recording = read(tmp_path, wide(Time=spelt("%H:%M:%S.%f", 10)))
+    assert_is_the_recording(recording, 86_399 + ELAPSED_S)
+
+
+def test_a_file_may_start_with_missing_values(tmp_path):
+    is_lost = np.arange(45)[:, None] < 30
+    recording = read(tmp_path, wide(values=np.where(is_lost, np.nan, HALVES), t=ELAPSED_S))
+    assert_is_the_recording(recording, ELAPSED_S, np.where(is_lost, np.nan, PHASORS))
+
+
+def test_a_column_called_phase_may_name_the_phase(tmp_path):
+    rows = [[time, {"North": "A", "South": "B"}[pmu], *rest] for time, pmu, *rest in BY_PMU]
+    assert_is_the_recording(read(tmp_path, table(["time", "phase", "magnitude", "angle"], rows)))
 
 
 def test_a_time_zone_moves_only_dates_that_name_none(tmp_path):
@@ -208,6 +225,7 @@ def test_what_is_ambiguous_is_named_with_its_option(
         ("vm_pu,va_degree,im_ka,ia_degree", HALVES, "v,i"),
         ("Orange.VPM,Orange.VPA,Orange.IPM,Orange.IPA", HALVES, "Orange.V,Orange.I"),
         ("R1-PM1:V,R1-PA1:VH,R1-PM4:I,R1-PA4:IH", HALVES, "R1-PM1:V,R1-PM4:I"),
+        ("[1] K-PM1:V,[2] K-PA1:VH,[3] K-PM2:I,[4] K-PA2:IH", HALVES, "K-PM1:V,K-PM2:I"),
         ("V [kV],V [rad],I [A],I [rad]", RADIANS, "V,I"),
         ("VA,VA Angle,IA,IA Angle", HALVES, "VA,IA"),
         ("Voltage,Angle,Current,Angle", HALVES, "Voltage,Current"),
@@ -330,6 +348,7 @@ def test_long_parquet(tmp_path):
         (CLEAN.replace(ISO[30], ""), "line 32, column 1.*not a time"),
         (CLEAN[:1000] + "\0" * 99, "byte 1,000"),
         (CLEAN.encode("utf-16"), "UTF-8"),
+        ('t,vm,va\n0,"1,234",20\n1,"999",20\n', "comma in 1,234 is ambiguous"),
         (HEADER, "no rows"),
         (BODY, "no header"),
         ("", "no rows"),

@@ -9,7 +9,6 @@ from gridward.arrays import Floats, Ints, SingleComplexes
 from gridward.pmu.recording import Recording
 
 _GAP_IN_INTERVALS = 1.5
-_CLOCK_ROUNDING_S = 1e-3
 _BLOCK_VALUES = 2**20
 _SAMPLE_VALUES = 2**21
 
@@ -27,17 +26,17 @@ class Timing:
 
 
 def timing(time_s: Floats) -> Timing:
-    """The rate is a whole number where times rounded to milliseconds allow it."""
+    """The rate is a whole number where the rounding of the times allows it."""
     steps_s = np.diff(time_s)
     if not steps_s.size:
         return Timing(None, np.empty(0, np.int64), steps_s)
     usual_s = float(np.quantile(steps_s, 0.5, method="lower"))
     is_gap = steps_s > _GAP_IN_INTERVALS * usual_s
-    is_usual = ~is_gap & (steps_s > usual_s / 2)
+    is_usual = ~is_gap & (steps_s > usual_s / 3)
     count, span_s = int(is_usual.sum()), float(steps_s[is_usual].sum())
     whole_hz = round(count / span_s)
     runs = 1 + len(steps_s) - count
-    slack_s = runs * min(_CLOCK_ROUNDING_S, usual_s / 8) + 1e-5 * span_s
+    slack_s = runs * float(np.ptp(steps_s[is_usual])) + 1e-5 * span_s
     is_whole = whole_hz and abs(count / whole_hz - span_s) <= slack_s
     rate_hz = float(whole_hz if is_whole else f"{count / span_s:.6g}")
     return Timing(rate_hz, np.flatnonzero(is_gap) + 1, steps_s[is_gap])

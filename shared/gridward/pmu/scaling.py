@@ -10,7 +10,7 @@ from gridward.arrays import Bools, Complexes, SingleComplexes
 from gridward.errors import InvalidInputError
 from gridward.pmu.readings import Point, Role
 from gridward.pmu.recording import Channel, Phase
-from gridward.pmu.ties import Tie
+from gridward.pmu.ties import AMPERES, Tie
 
 TO_POSITIVE_SEQUENCE = np.exp(2j * np.pi / 3 * np.arange(3)) / 3
 # No fault gives more negative sequence than positive.
@@ -75,6 +75,12 @@ def _gain(tie: Tie, channel: Channel, base_kv: float, base_mva: float) -> comple
         raise InvalidInputError(
             f"'{channel.name}' is of {channel.phase} sequence, so it cannot be {tie.point}",
             "channel",
+        )
+    # A voltage shows a wrong unit by its size, but a current can have any size.
+    if {tie.unit, channel.unit} == set(AMPERES):
+        raise InvalidInputError(
+            f"'{channel.name}' is in {channel.unit} by its source, and in {tie.unit} by the map",
+            "unit",
         )
     turn_deg = tie.shift_deg + 180 * tie.reversed
     if tie.phases:

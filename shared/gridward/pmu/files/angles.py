@@ -60,7 +60,8 @@ def _angle_unit(halves: SingleComplexes, columns: list[int]) -> tuple[AngleUnit,
     for unit, turn in _FULL_TURN.items():
         is_third = np.abs(np.abs(apart / turn % 1 - 0.5) - 1 / 6) < 0.01
         runs = is_third[:, 1:] & is_third[:, :-1] & (apart[:, 1:] + apart[:, :-1] < 1.4 * turn)
-        thirds[unit] = (runs.mean(axis=0) > 0.8).any()
+        # Among many buses, a few are that far apart by chance.
+        thirds[unit] = 8 * (runs.mean(axis=0) > 0.8).sum() >= len(columns)
     if thirds[AngleUnit.DEGREES]:
         return AngleUnit.DEGREES, "three phases are 120 apart"
     sizes = np.abs(angles[np.isfinite(angles)])
@@ -68,7 +69,7 @@ def _angle_unit(halves: SingleComplexes, columns: list[int]) -> tuple[AngleUnit,
     is_small = largest <= 2 * np.pi * _ROUNDING
     if thirds[AngleUnit.RADIANS] and (is_small or largest > 360 * _ROUNDING):
         return AngleUnit.RADIANS, "three phases are 2.09 apart"
-    if not is_small and largest <= 360 * _ROUNDING:
+    if not is_small and largest <= 360 * _ROUNDING and not thirds[AngleUnit.RADIANS]:
         return AngleUnit.DEGREES, f"they reach {largest:.0f}"
     if not sizes.size:
         return AngleUnit.DEGREES, ""

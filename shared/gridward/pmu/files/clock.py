@@ -38,6 +38,8 @@ class Clock:
         names = {at: folded(table.labels[at].text) for at in first.columns}
         self._parts = _time_columns(first, names)
         self._fraction: int | None = None
+        self._next_day_before_s = -np.inf
+        """Times of day with no date start again at midnight."""
         self.columns = self._parts
         if not self._parts:
             return
@@ -50,6 +52,9 @@ class Clock:
         elif not pa.types.is_timestamp(self._cells(first).type):
             self._calendar.settle_order(map(self._cells, table.blocks(self._parts)))
         whole_s = self.seconds(first)
+        start_s = next(iter(whole_s[np.isfinite(whole_s)]), 0.0)
+        if not self._is_number and start_s < DAY_S and not (np.diff(whole_s[:3]) < 0).all():
+            self._next_day_before_s = start_s - DAY_S / 2
         if not (whole_s % 1 > 0).any():
             self._find_fraction(first, names, whole_s, options)
 
@@ -63,6 +68,7 @@ class Clock:
             distinct = self._cells(block).dictionary_encode()
             each_s = pa.array(self._calendar.seconds(distinct.dictionary))
             time_s = floats(each_s.take(distinct.indices))
+            time_s = time_s + DAY_S * (time_s < self._next_day_before_s)
         if self._fraction is not None:
             counts = _counts(block, self._fraction, self._fraction_in_second)
             is_fraction = (counts >= 0) & (counts <= self._fraction_in_second)

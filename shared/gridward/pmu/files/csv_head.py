@@ -13,9 +13,10 @@ from gridward.pmu.files.labels import Label, label_of, pair_up, unit_named
 from gridward.pmu.files.limits import MAX_SIGNALS, require_at_most
 
 _DELIMITERS = ",;\t| "
-_LINES_SEEN = 400
+_LINES_SEEN = 2000
 _CELLS_SEEN = 20_000
 _MOST_HEADER_ROWS = 6
+_MISSING = ("", "nan", "na", "n/a", "null")
 _NUMBER = re.compile(r"[+\u2212-]?[.,]?\d[\d.,'\u00a0\u202f ]{0,40}([eE][+-]?\d+)?")
 _TIME = re.compile(r"[\w ,./-]{0,30}\d:\d\d[\w :.,+-]{0,30}|\d+[/-]\w+[/-]\d+")
 # Neither can be a number with its thousands grouped.
@@ -57,7 +58,7 @@ def read_head(text: str) -> Head:
     if not above:
         raise InvalidInputError("it has no header row to name its columns", "recording")
     cells = islice((cell for row, _ in rows[first:] for cell in row), _CELLS_SEEN)
-    mark = _decimal_mark([it for it in cells if _NUMBER.fullmatch(it)])
+    mark = _decimal_mark([it for it in cells if _NUMBER.fullmatch(it)], delimiter)
     return Head(delimiter, mark, rows[first - 1][1], _labels(above))
 
 
@@ -79,20 +80,33 @@ def _count_data(row: Row) -> int:
 
 def _is_data(row: Row) -> bool:
     count = _count_data(row[:200])
-    return count >= 2 or (count == 1 and len(row) > 2 and bool(_TIME.fullmatch(row[0])))
+    if count != 1 or len(row) <= 2:
+        return count >= 2
+    return bool(_TIME.fullmatch(row[0])) or sum(it.lower() not in _MISSING for it in row) == 1
 
 
 def _first_data_row(rows: list[Row], width: int) -> int:
     """Export details above the header hold dates and numbers too, so the header is found first."""
     named = [sum(map(bool, row)) - _count_data(row) if not _is_data(row) else -1 for row in rows]
     header = named.index(max(named)) if max(named) > 0 else 0
+    if max(named) <= 0 and len(rows) > 1 and _count_data(rows[1][:1]) > _count_data(rows[0][:1]):
+        return 1  # the columns are named by numbers
     found = (at for at in range(header, len(rows)) if _is_data(rows[at]))
     return next((at for at in found if 2 * len(rows[at]) > width), header)
 
 
-def _decimal_mark(numbers: list[str]) -> str:
+def _decimal_mark(numbers: list[str], delimiter: str) -> str:
     votes = Counter(sure[1] or sure[2] for it in numbers if (sure := _SURE_MARK.search(it)))
-    return votes.most_common(1)[0][0] if votes else ""
+    if votes:
+        return votes.most_common(1)[0][0]
+    grouped = next((it for it in numbers if "," in it), None)
+    if grouped and (delimiter == "," or any("." in it for it in numbers)):
+        raise InvalidInputError(
+            f"the comma in {grouped} is ambiguous; save the numbers with decimal points and no "
+            "thousands separator",
+            "recording",
+        )
+    return ""
 
 
 def _labels(rows: list[Row]) -> list[Label]:

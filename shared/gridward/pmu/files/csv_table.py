@@ -18,10 +18,11 @@ from gridward.pmu.files.csv_head import read_head
 from gridward.pmu.files.limits import MAX_FILE_BYTES, MAX_LINE_BYTES, require_at_most
 from gridward.pmu.files.tables import Block
 
-BLOCK_BYTES = 2**20
-_BLOCK_BYTES_A_COLUMN = 8192
+BLOCK_BYTES = 2**22
+_BLOCK_BYTES_A_COLUMN = 2**14
 _MOST_BLOCK_BYTES = 2**25
-_HEAD_LINES = 12
+_HEAD_BYTES = 2**17
+_HEAD_LINES = 24
 # Empty, or a comment, or a few words such as a footer. A row that was cut short is none of these.
 _NOT_A_ROW = re.compile(r"\D*|\s*#.*|[^\W\d][^,;\t|]* [^,;\t|]*")
 
@@ -31,10 +32,11 @@ class CsvTable:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        start = b""
-        for _, chunk in self._chunks(BLOCK_BYTES):
+        start, lines = b"", 0
+        for _, chunk in self._chunks(_HEAD_BYTES):
             start += chunk
-            if _count_lines(start) >= _HEAD_LINES or len(start) > _MOST_BLOCK_BYTES:
+            lines += _count_lines(chunk)
+            if lines >= _HEAD_LINES or len(start) > _MOST_BLOCK_BYTES:
                 break
         self._head = read_head(start.decode("utf-8-sig", "replace"))
         self._data_offset = sum(map(len, start.splitlines(keepends=True)[: self._head.lines]))
@@ -50,6 +52,7 @@ class CsvTable:
                 | {str(it): kind for it in numbers},
                 include_columns=list(map(str, wanted)),
                 decimal_point=self._head.decimal_mark or ".",
+                null_values=[""],
                 check_utf8=False,
             )
             for kind in (pa.float32(), pa.string())
@@ -57,7 +60,7 @@ class CsvTable:
         for offset, chunk in self._chunks(size, self._data_offset):
             if not chunk.isascii():
                 chunk = chunk.decode(errors="replace").encode()
-            if not chunk.strip():
+            if chunk.isspace():
                 continue
             try:
                 table = self._parse(chunk, quick)
@@ -77,7 +80,7 @@ class CsvTable:
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self._head.delimiter,
-                newlines_in_values=True,
+                newlines_in_values=b'"' in chunk,
                 invalid_row_handler=on_ragged_row,
             ),
             conversion,

@@ -27,6 +27,7 @@ _SPELLINGS = {
     _NO_UNIT: "-",
 }
 _UNITS = {it: unit for unit, spellings in _SPELLINGS.items() for it in spellings.split()}
+_POINT_NUMBER = re.compile(r"^\[\d+\] (?=.)")
 _BRACKETED = re.compile(r" ?[\[({]([^\[\](){} ,]*)[^\[\](){}]{0,12}[\])}]")
 _UNIT_WORDS = re.compile(
     # Not the kV of `Oak 230 kV`, nor the V or A of `Bus 4 V` and `Phase A`.
@@ -83,6 +84,8 @@ class _Rule(NamedTuple):
 
 
 _RULES = (
+    # Before the next, because a column called Phase may hold A, B or C.
+    _Rule(_SIZE, r"ph(?:ase|asor)?[ _.-]?ang(?:le)?|angles?|ang"),
     _Rule(_SIZE, _ANGLE),
     _Rule(r"real|re", r"imaginary|imag|img|im", is_polar=False),
     # openPDC's SHELBY-PM1:V and SHELBY-PA1:VH.
@@ -102,7 +105,7 @@ def unit_named(text: str) -> str:
 def label_of(text: str, unit: str = "", station: str = "") -> Label:
     """Takes a unit out of a name."""
     require_at_most(len(text), MAX_NAME_LENGTH, "characters in a name")
-    text, unit = text.strip(), unit_named(unit)
+    text, unit = _POINT_NUMBER.sub("", text.strip()), unit_named(unit)
     for match in [*reversed(list(_BRACKETED.finditer(text))), *_UNIT_WORDS.finditer(text)]:
         found = unit_named(match[match.lastindex or 0])
         is_phase = match[0].strip() == "(A)" and match.end() < len(text)

@@ -30,8 +30,8 @@ class Kind(Enum):
 
 _ENDINGS = {
     Kind.QUALITY: r"qual(?:ity)?[ _]?(?:flags?|code)?",
-    Kind.STAT: r"stat(?:us)?[ _]?(?:word|flags?|code)?|flags?|(?<![a-z])sf",
-    Kind.INVALID: r"invalid|questionable|(?:data|pmu)?error|(?<![a-z])bad",
+    Kind.STAT: r"stat(?:us)?[ _]?(?:word|flags?|code)?|flags|(?<![a-z])sf",
+    Kind.INVALID: r"invalid|questionable|(?:data|pmu)[ _]?error|(?<![a-z])bad",
     Kind.VALID: r"valid|present|(?<![a-z])(?:is)?(?:good|ok)",
 }
 
