@@ -10,6 +10,7 @@ from gridward.dynamics.models import known_models
 from gridward.dynamics.models.blocks import turn
 from gridward.dynamics.simulator import FaultSimulator
 from gridward.dynamics.spec import Criteria, Engine, Fault, Simulation
+from gridward.errors import InvalidInputError
 from gridward.grid import load_case
 from tests.support.devices import PARAMETERS, devices, with_model
 from tests.support.grids import edited, with_generators_split
@@ -45,6 +46,41 @@ CASES = {
     "MOTOR stalling": (Dynamics((*with_model("SEXS").devices, STALLING)), FAULT, LIMITED_PU),
 }
 
+# These go three at a time, one to a generator, because ANDES takes seconds for each run. Its ESDC2A
+# and EXAC1 have no transducer, and its ESST4B winds up in another way at a limit.
+UNSENSED = UNLIMITED | {"tr_s": 0}
+MIXED = {
+    "GENSAL GAST IEESGO": (
+        devices("GENSAL", s10=0),
+        devices("GAST", [1]),
+        devices("IEESGO", [0, 2]),
+    ),
+    "ESST1A ESST3A ESST4B": (
+        devices("GENROU"),
+        devices("ESST1A", [0]),
+        devices("ESST3A", [1], vmmax_pu=0.6, vrmax_pu=4),
+        devices("ESST4B", [2]),
+    ),
+    "EXAC4 EXAC1 ESAC1A ST2CUT": (
+        devices("GENROU"),
+        devices("EXAC4", [0]),
+        devices("EXAC1", [1], **UNSENSED),
+        devices("ESAC1A", [2], **UNSENSED, vamax_pu=99, vamin_pu=-99),
+        devices("ST2CUT", vcu_pu=0.05, vcl_pu=-0.1),
+    ),
+    "EXDC2 ESDC1A ESDC2A limited": (
+        devices("GENROU"),
+        devices("EXDC2", [0], tr_s=0),
+        devices("ESDC1A", [1]),
+        devices("ESDC2A", [2], tr_s=0, ke=0, vrmax_pu=0),
+    ),
+}
+CASES |= {
+    name: (Dynamics(it), FAULT, LIMITED_PU if name.endswith("limited") else CLOSE_PU)
+    for name, it in MIXED.items()
+}
+NOT_IN_ANDES = {"ACMT", "CIM5", "CIM6", "HYGOV", "IEEL", "SCRX"}  # see test_equations.py
+
 
 def both_engines(grid, dynamics, fault):
     runs = [
@@ -55,7 +91,14 @@ def both_engines(grid, dynamics, fault):
 
 
 def test_every_model_has_parameters_and_a_parity_case_here():
-    assert set(known_models()) == set(PARAMETERS) == {name.split()[0] for name in CASES}
+    compared = {it.model for dynamics, _, _ in CASES.values() for it in dynamics.devices}
+    assert set(known_models()) == set(PARAMETERS) == compared | NOT_IN_ANDES
+
+
+@pytest.mark.parametrize("name", [*sorted(NOT_IN_ANDES), "GENSAL"])
+def test_andes_does_not_run_another_model_in_the_place_of_one_that_it_lacks(name):
+    with pytest.raises(InvalidInputError, match=rf"ANDES cannot run .* {name} \(3\)"):
+        FaultSimulator(GRID, Simulation(engine=Engine.ANDES), 1, with_model(name))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -82,6 +125,8 @@ def test_parity_with_shared_buses_mixed_machines_and_a_faulted_phase_shifter():
         "branches",
         tap_ratio=[1, 1, 1, 1, 1.04, 1, 1, 1, 1],
         shift_deg=[0, 0, 0, 0, 3, 0, 0, 0, 0],
+        from_b_pu=[0, 0, 0, 0, -0.2, 0, 0, 0, 0],
+        to_g_pu=[0, 0, 0, 0, 0.1, 0, 0, 0.05, 0],
     )
     second = replace(devices("GENCLS"), rows=np.array([3, 4, 5]))
     dynamics = Dynamics(
@@ -91,9 +136,11 @@ def test_parity_with_shared_buses_mixed_machines_and_a_faulted_phase_shifter():
     np.testing.assert_allclose(abs(ours.voltage_pu), abs(theirs.voltage_pu), atol=CLOSE_PU)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", PARAMETERS)
 def test_with_no_fault_nothing_moves(name):
-    waves = FaultSimulator(GRID, dynamics=CASES[name][0]).run(Fault(bus=5, duration_s=0)).waveforms
+    waves = (
+        FaultSimulator(GRID, dynamics=with_model(name)).run(Fault(bus=5, duration_s=0)).waveforms
+    )
     assert np.ptp(abs(waves.voltage_pu), axis=0).max() < 1e-6
     assert np.ptp(waves.rotor_angle_rad, axis=0).max() < 1e-4
 
@@ -106,8 +153,9 @@ def test_with_no_fault_nothing_moves(name):
         with_model("GENROU", td20_s=0.004, tq20_s=0.004),
         with_model("IEEEST", a3=0, a4=0, mode=4, ks=0.1),
         with_model("MOTOR", h_s=0.03, share=0.15),
+        with_model("CIM6", r2_pu=0.4),
     ],
-    ids=["limits", "algebraic loop", "fast dampers", "one filter", "light motors"],
+    ids=["limits", "algebraic loop", "fast dampers", "one filter", "light motors", "fast cage"],
 )
 def test_the_usual_step_agrees_with_a_tiny_one(dynamics):
     usual, tiny = (

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from gridward.arrays import Floats
+from gridward.dynamics.andes_models import check_andes_has
 from gridward.dynamics.andes_system import new_system
 from gridward.dynamics.case import Case, Site
 from gridward.dynamics.spec import FAULT_AT_S, Fault
@@ -47,6 +48,7 @@ class AndesEngine:
     """Builds a new system for each fault, because ANDES cannot move a fault in an old one."""
 
     def __init__(self, case: Case, step_s: float) -> None:
+        check_andes_has(case)
         self._case, self._step_s = case, step_s
 
     def run(self, fault: Fault, site: Site, timeline: Timeline) -> Waveforms:
@@ -65,6 +67,7 @@ class AndesEngine:
     def started(self, fault: Fault, site: Site, timeline: Timeline) -> Any:
         """A system whose own power flow and equilibrium are found and checked."""
         system = new_system(self._case, fault, site, START_S)
+        np.seterr(all="ignore")  # a new system turns the warnings on; `run` restores them
         config = system.TDS.config
         config.tstep, config.criteria, config.no_tqdm = self._step_s, 0, 1
         config.tf = timeline.time_s[-1] - FAULT_AT_S + START_S
@@ -102,4 +105,5 @@ class AndesEngine:
             machine_q_pu=(of_machines(values, "Qe") / size).astype(np.float32),
             rotor_angle_rad=of_machines(states, "delta").astype(np.float32),
             motor_slip=states[:, system.Motor3.slip.a].astype(np.float32),
+            motor_tripped_share=np.zeros((len(time_s), system.Motor3.n), np.float32),
         )

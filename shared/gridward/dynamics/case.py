@@ -10,6 +10,7 @@ from gridward.dynamics.bank import Bank
 from gridward.dynamics.data import Dynamics
 from gridward.dynamics.equilibrium import check_at_rest
 from gridward.dynamics.kernels.lanes import LANES, ROW_BYTES
+from gridward.dynamics.limits import admit_start, order_limits
 from gridward.dynamics.models.device import Controller, Kind, Role
 from gridward.dynamics.schedule import Schedule
 from gridward.dynamics.spec import Fault
@@ -50,6 +51,7 @@ class Case:
             for banks in (self.machines, self.motors)
         )
         self.unmodelled_load_pu: Complexes = schedule.load_pu.copy()
+        self.notes: list[str] = []
         for bank in self.banks:
             self._start(bank)
 
@@ -113,7 +115,13 @@ class Case:
             bank["start_p"], bank["start_q"] = power_pu.real, power_pu.imag
             bank["base_mva"] = self.grid.base_mva
             bank["nominal_speed"] = math.tau * self.dynamics.frequency_hz
+            if "load_scale" in bank:
+                bank["load_scale"] = self.schedule.load_scale
+        if self.dynamics.moves_limits:
+            self.notes += order_limits(self.grid, bank)
         bank.run("start")
+        if self.dynamics.moves_limits:
+            self.notes += admit_start(self.grid, bank)
         check_at_rest(self.grid, bank)
         if model.ROLE is Role.LOAD:
             self.unmodelled_load_pu[rows] -= self.drawn_pu(bank)

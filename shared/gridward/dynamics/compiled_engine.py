@@ -13,11 +13,13 @@ from gridward.dynamics.kernels.stepping import Period, Rig, run_period
 from gridward.dynamics.models.device import Controller, Kind, Plant
 from gridward.dynamics.spec import Fault
 from gridward.dynamics.waveforms import Timeline, Waveforms, steps_in
-from gridward.errors import NumericalError
+from gridward.errors import InvalidInputError, NumericalError, some_of
 from gridward.intrinsics import handle_for
 
 _LEAK_PU = 1e-9  # so that a bare bus, cut off by a trip, still has a pivot
 _MACHINE_PROBES = ("terminal_p", "terminal_q", "angle")
+_MOTOR_PROBES = ("slip", "tripped_share")
+_GROUNDING_PU = 1e6
 
 
 class CompiledEngine:
@@ -25,12 +27,15 @@ class CompiledEngine:
 
     def __init__(self, case: Case, step_s: float) -> None:
         self._case = case
+        if borrowed := [it.model for it in case.dynamics.borrowed]:
+            raise InvalidInputError(f"only the andes engine runs {some_of(borrowed)}", "engine")
         plants = [bank for bank in case.banks if issubclass(bank.model, Plant)]
         needed_per_s = max(steps_needed_per_s(case.grid, bank) for bank in plants)
         self.step_s = 1 / max(1 / step_s, needed_per_s)
         """The longest that it takes."""
         system, controllers, wires = case.network.new_system(), *self._wire_controllers()
         probes = [bank.slots(name) for name in _MACHINE_PROBES for bank in case.machines]
+        probes += [bank.slots(name) for name in _MOTOR_PROBES for bank in case.motors]
         self._at_rest = case.memory.copy()
         self._rig = Rig(
             memory=case.memory,
@@ -41,7 +46,7 @@ class CompiledEngine:
             plant_bus=_joined([case.positions(bank) for bank in plants]),
             plant_terminal=_joined([bank.slots("v_real") for bank in plants]),
             step_slots=_joined([bank.slots("step_s") for bank in plants if "step_s" in bank]),
-            probes=_joined([*probes, *(bank.slots("slip") for bank in case.motors)]),
+            probes=_joined(probes),
             voltage=case.schedule.voltage_pu.copy(),
             current=case.schedule.voltage_pu.copy(),
             admittance=self._admittance(plants, len(system.jacobian.upper)),
@@ -62,7 +67,7 @@ class CompiledEngine:
             for frames, changes in (
                 (slice(0, 1), intact),
                 (slice(1, cleared), self._faulting(fault, site) if fault.duration_s else intact),
-                (slice(cleared, None), self._opening(site.tripped)),
+                (slice(cleared, None), self._clearing(site)),
             ):
                 times_s = time_s[frames]
                 frame_s = (times_s[-1] - times_s[0]) / max(len(times_s) - 1, 1)
@@ -77,7 +82,8 @@ class CompiledEngine:
         finally:
             rig.memory[:] = self._at_rest
         machines = len(self._case.machine_positions)
-        return Waveforms(voltages, *np.split(readings, machines * np.arange(1, 4), axis=1))
+        ends = np.cumsum([machines, machines, machines, len(self._case.motor_positions)])
+        return Waveforms(voltages, *np.split(readings, ends, axis=1))
 
     def _wire_controllers(self) -> tuple[np.ndarray, list[tuple[Ints, Ints]]]:
         """Each bank's signals come from its machines, and its output goes back to them."""
@@ -129,6 +135,12 @@ class CompiledEngine:
             return np.empty(0, np.int64), np.empty(0, complex)
         slots, admittances = self._two_port(branch)
         return slots, -admittances
+
+    def _clearing(self, site: Site) -> tuple[Ints, Complexes]:
+        """What is cut off is grounded if loads are iterated, since nothing holds its voltage."""
+        slots, changes = self._opening(site.tripped)
+        dead = np.flatnonzero(~site.energized & self._rig.iterates)
+        return np.r_[slots, dead], np.r_[changes, np.full(len(dead), _GROUNDING_PU)]
 
     def _faulting(self, fault: Fault, site: Site) -> tuple[Ints, Complexes]:
         """Part-way along a branch, the fault's own node is eliminated.

@@ -49,8 +49,12 @@ class Dynamics:
     devices: tuple[Devices, ...]
     frequency_hz: float = 60.0
     assumed: bool = False
-    """Whether these are typical values, and not the grid's own."""
+    """Whether any are not the grid's own: typical values, or models left out or replaced."""
     notes: tuple[str, ...] = ()
+    borrowed: tuple[Devices, ...] = ()
+    """Of the models that only ANDES runs."""
+    moves_limits: bool = False
+    """Whether a limit that the start is past is moved, with a note, and not refused."""
 
     def __post_init__(self) -> None:
         require_between("frequency_hz", self.frequency_hz, 10, 500)

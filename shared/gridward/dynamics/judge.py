@@ -31,6 +31,8 @@ def judge(
         missed = missed or "a machine lost synchronism"
     stalled = (waves.motor_slip[-1] > STALLED_ABOVE_SLIP) & site.energized[case.motor_positions]
     load_mw = case.grid.sum_by_bus(case.grid.loads, case.grid.loads.p_mw)[case.network.bus_rows]
+    motor_pu = np.concatenate([np.empty(0), *(bank["start_p"] for bank in case.motors)])
+    tripped_pu = motor_pu * waves.motor_tripped_share[-1] * site.energized[case.motor_positions]
     return Recovery(
         fault=fault,
         outcome=Outcome.UNSTABLE if missed else Outcome.STABLE,
@@ -41,6 +43,7 @@ def judge(
         stalled_motor_buses=tuple(sorted(ids[case.motor_positions[stalled]].tolist())),
         angle_swing_deg=swing_deg,
         lost_synchronism=swing_deg > OUT_OF_STEP_DEG,
+        tripped_motor_mw=float(tripped_pu.sum() * case.grid.base_mva),
         lost_load_mw=float(load_mw[~site.energized].sum()),
     )
 

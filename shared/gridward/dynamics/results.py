@@ -36,6 +36,8 @@ class Recovery:
     lost_synchronism: bool = False
     lost_load_mw: float = 0.0
     """Cut off by the trip. Its buses are not judged."""
+    tripped_motor_mw: float = 0.0
+    """What motors' own relays and contactors have disconnected at the end."""
 
     def sentences(self) -> list[str]:
         """All but the outcome, in words."""
@@ -52,6 +54,8 @@ class Recovery:
         found.append(f"Rotors swing {self.angle_swing_deg:,.0f} degrees apart{step}.")
         if self.lost_load_mw:
             found.append(f"The trip cuts off {self.lost_load_mw:,.1f} MW of load.")
+        if self.tripped_motor_mw >= 0.05:
+            found.append(f"Motors' own protection disconnects {self.tripped_motor_mw:,.1f} MW.")
         return found
 
 

@@ -23,6 +23,7 @@ class Schedule:
     """At each position of the network."""
     generator_pu: Complexes
     load_pu: Complexes
+    load_scale: float
 
     @classmethod
     def solve(cls, grid: Grid, load_scale: float, *, q_limits: bool) -> Self:
@@ -39,9 +40,8 @@ class Schedule:
         except UnsolvableError as error:
             raise UnsolvableError(f"at {load_scale:.0%} load, {error}", "load_scale") from None
         network = solver.network
-        return cls(
-            network, voltage_pu, _generation(network, voltage_pu), _load(network, voltage_pu)
-        )
+        powers_pu = _generation(network, voltage_pu), _load(network, voltage_pu)
+        return cls(network, voltage_pu, *powers_pu, load_scale)
 
     @property
     def grid(self) -> Grid:

@@ -62,7 +62,7 @@ class FaultSimulator:
     def notes(self) -> tuple[str, ...]:
         """What a reader of any result must know."""
         case, level_pu = self.case, self.simulation.criteria.level_pu
-        notes = [*case.grid.notes, *case.dynamics.notes]
+        notes = [*case.grid.notes, *case.dynamics.notes, *case.notes]
         if low := sorted(case.network.bus_ids[abs(case.schedule.voltage_pu) < level_pu].tolist()):
             notes.append(f"bus {some_of(low)} is under {level_pu:g} pu before any fault")
         return tuple(notes)

@@ -13,17 +13,31 @@ from gridward.grid.model import Grid
 
 _SIZING_SCALES = (0.75, 1.0, 1.25)
 _LEAST_RATING_MVA, _RATING_STEP_MVA = 50.0, 5.0
-_APPARENT_MARGIN, _ABSORBING_MARGIN, _BEYOND_MARGIN = 1.15, 4.0, 1.02
-_GENERATOR_H_S, _CONDENSER_H_S = 5.0, 3.0
+APPARENT_MARGIN, _ABSORBING_MARGIN, _BEYOND_MARGIN = 1.15, 4.0, 1.02
+GENERATOR_H_S, _CONDENSER_H_S = 5.0, 3.0
 _NEGLIGIBLE_MW = 1e-3
-_MACHINE = {"ra_pu": 0.003, "xl_pu": 0.15, "xd_pu": 1.8, "xq_pu": 1.7, "d_pu": 2.0}
-_MACHINE |= {"xd1_pu": 0.3, "xq1_pu": 0.55, "xd2_pu": 0.22}
-_MACHINE |= {"td10_s": 6.5, "td20_s": 0.04, "tq10_s": 0.8, "tq20_s": 0.06}
-_EXCITER = {"k": 100, "ta_over_tb": 0.2, "tb_s": 10, "te_s": 0.05, "emin_pu": -3, "emax_pu": 4}
-_GOVERNOR = {"r_pu": 0.05, "t1_s": 0.5, "t2_s": 2.1, "t3_s": 7, "vmin_pu": 0, "vmax_pu": 1}
-_MOTOR = {"share": 0.7, "loading": 0.8, "h_s": 0.5}
-_MOTOR |= {"rs_pu": 0.03, "xs_pu": 0.13, "rr_pu": 0.012, "xr_pu": 0.12, "xm_pu": 3.2}
-_MOTOR |= {"constant_torque": 0.2, "linear_torque": 0.4, "square_torque": 0.4}
+MACHINE: dict[str, float] = {"ra_pu": 0.003, "xl_pu": 0.15, "xd_pu": 1.8, "xq_pu": 1.7, "d_pu": 2.0}
+MACHINE |= {"xd1_pu": 0.3, "xq1_pu": 0.55, "xd2_pu": 0.22}
+MACHINE |= {"td10_s": 6.5, "td20_s": 0.04, "tq10_s": 0.8, "tq20_s": 0.06}
+EXCITER: dict[str, float] = {
+    "k": 100,
+    "ta_over_tb": 0.2,
+    "tb_s": 10,
+    "te_s": 0.05,
+    "emin_pu": -3,
+    "emax_pu": 4,
+}
+GOVERNOR: dict[str, float] = {
+    "r_pu": 0.05,
+    "t1_s": 0.5,
+    "t2_s": 2.1,
+    "t3_s": 7,
+    "vmin_pu": 0,
+    "vmax_pu": 1,
+}
+MOTOR: dict[str, float] = {"share": 0.7, "loading": 0.8, "h_s": 0.5}
+MOTOR |= {"rs_pu": 0.03, "xs_pu": 0.13, "rr_pu": 0.012, "xr_pu": 0.12, "xm_pu": 3.2}
+MOTOR |= {"constant_torque": 0.2, "linear_torque": 0.4, "square_torque": 0.4}
 _NOTE = "the dynamics are assumed: typical machines and controls, and 70% of each load as a motor"
 
 
@@ -34,7 +48,7 @@ def typical_dynamics(
     usual_mva, beyond_mva = _outputs_mva(grid, set(load_scales), q_limits)
     needed_mva = np.vstack(
         [
-            _APPARENT_MARGIN * abs(usual_mva),
+            APPARENT_MARGIN * abs(usual_mva),
             -_ABSORBING_MARGIN * usual_mva.imag,
             _BEYOND_MARGIN * abs(beyond_mva),
         ]
@@ -45,14 +59,14 @@ def typical_dynamics(
         "GENROU",
         every,
         rating_mva=np.ceil(needed_mva / _RATING_STEP_MVA) * _RATING_STEP_MVA,
-        h_s=np.where(generates, _GENERATOR_H_S, _CONDENSER_H_S),
-        **_MACHINE,
+        h_s=np.where(generates, GENERATOR_H_S, _CONDENSER_H_S),
+        **MACHINE,
     )
     devices = (
         machines,
-        Devices.of("SEXS", every, **_EXCITER),
-        Devices.of("TGOV1", every[generates], **_GOVERNOR),
-        Devices.of("MOTOR", np.flatnonzero(grid.loads.p_mw > 0), **_MOTOR),
+        Devices.of("SEXS", every, **EXCITER),
+        Devices.of("TGOV1", every[generates], **GOVERNOR),
+        Devices.of("MOTOR", np.flatnonzero(grid.loads.p_mw > 0), **MOTOR),
     )
     return Dynamics(devices, assumed=True, notes=(_NOTE,))
 

@@ -1,5 +1,7 @@
 """Dynamic data, checked against its models and its grid."""
 
+from collections import Counter
+
 import numpy as np
 
 from gridward.arrays import Bools, Floats, Ints
@@ -8,6 +10,8 @@ from gridward.dynamics.models import known_models
 from gridward.dynamics.models.device import Bound, Controller, Device, Kind, Role
 from gridward.errors import InvalidInputError, some_of
 from gridward.grid.model import Generators, Grid, Loads
+
+_MOST_MODELS_NAMED = 200
 
 
 def elements_of(grid: Grid, model: type[Device]) -> Generators | Loads:
@@ -19,6 +23,12 @@ def describe(grid: Grid, model: type[Device], rows: Ints) -> str:
     """Such as `SEXS of generator 3 at bus 6`. Generators and loads are counted from 1."""
     noun, buses = "load" if model.ROLE is Role.LOAD else "generator", elements_of(grid, model).bus
     return f"{model.NAME} of {some_of(f'{noun} {row + 1} at bus {buses[row]}' for row in rows)}"
+
+
+def counted(models: Counter[str]) -> str:
+    """Such as `STAB2A (53), IEEET2 (12)`."""
+    named = [f"{name} ({count:,})" for name, count in models.most_common(_MOST_MODELS_NAMED)]
+    return ", ".join(named) + " and more" * (len(models) > len(named))
 
 
 def active_devices(grid: Grid, dynamics: Dynamics, energized: Bools) -> list[Devices]:

@@ -47,6 +47,8 @@ class Waveforms:
     machine_q_pu: Singles
     rotor_angle_rad: Singles
     motor_slip: Singles
+    motor_tripped_share: Singles
+    """What its own relays and contactors have disconnected."""
 
 
 class Integrator(Protocol):

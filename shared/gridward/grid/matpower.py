@@ -135,6 +135,7 @@ def _generators(gen: Columns, bus: Columns) -> Generators:
         regulates=~np.isin(gen["GEN_BUS"], load_bus_ids),
         setpoint_pu=gen["VG"],
         in_service=_status(gen, "GEN_STATUS"),
+        base_mva=np.where(gen["MBASE"] > 0, gen["MBASE"], np.nan),
     )
 
 

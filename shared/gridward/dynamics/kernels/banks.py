@@ -12,7 +12,7 @@ from gridward.arrays import Floats
 from gridward.compiled import entry, kernel, view
 from gridward.dynamics.kernels.lanes import run_at
 
-STAGES = ("start", "inject", "measure", "respond", "relax")
+STAGES = ("start", "inject", "measure", "respond", "relax", "switch")
 NO_STAGE = 0
 BANK = np.dtype(
     [

@@ -101,6 +101,7 @@ def _step(rig: Rig, step_s: float) -> bool:
         correct(rig.memory, bank, step_s)
     solved &= _solve_network(rig)
     for bank in rig.plants:
+        run(rig.memory, bank, bank.switch)
         run(rig.memory, bank, bank.respond)
     return solved
 

@@ -80,6 +80,26 @@ def saturation(level: float, knee: float, steepness: float) -> float:
 
 
 @kernel
+def ramp(level: float, one_end: float, other_end: float) -> float:
+    """0 under the lower end, 1 over the higher, and a straight line between."""
+    return clip((level - min(one_end, other_end)) / (abs(other_end - one_end) + 1e-12), 0.0, 1.0)
+
+
+@kernel
+def timer(elapsed_s: float, holds: bool, step_s: float) -> float:
+    """How long a condition has held, one step later."""
+    return elapsed_s + step_s if holds else 0.0
+
+
+@kernel
+def turning_rate(lagged: complex, phasor: complex, time_s: float) -> tuple[float, complex]:
+    """s / (1 + sT) of a phasor's angle, with no angle to wrap. Returns it, and the state's rate."""
+    across, change = phasor * lagged.conjugate(), phasor - lagged
+    speed = across.imag / (magnitude(across) + 1e-6) / time_s
+    return speed, complex(change.real / time_s, change.imag / time_s)
+
+
+@kernel
 def reciprocal(number: complex) -> complex:
     """1 / z, without the branches that keep a division from running on all lanes at once."""
     scale = 1 / (number.real * number.real + number.imag * number.imag)
@@ -104,3 +124,12 @@ def turn(angle: float) -> complex:
     for _ in range(_HALVINGS):
         turned *= turned
     return turned
+
+
+@kernel
+def rectified(source: float, drop: float) -> float:
+    """V_E F_EX(I_N) of IEEE 421.5: what a bridge gives under a commutation drop of KC I_fd."""
+    load = clip(drop / (source + 1e-12), 0.0, 1.0)
+    middle = math.sqrt(max(0.75 - load * load, 0.0))
+    heavy = middle if load <= 0.75 else 1.732 * (1 - load)
+    return source * (1 - 0.577 * load if load <= 0.433 else heavy)

@@ -8,14 +8,15 @@ methods are compiled and run on every device in turn:
 - `measure` gives what a plant's controllers read, after that.
 - `respond` fills in `rate`. It may also move a state: into its limits, or onto its input.
 - `relax` may scale the changes in `rate` by 1 / (1 - h/2 df/dx), to keep a fast state stable.
+- `switch` runs a plant's timers and relays, once after each step.
 
 Per-unit values are on the device's own rating, unless a field says otherwise.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 from gridward.arrays import Bools, Floats
 
@@ -82,12 +83,33 @@ def value() -> Any:
     return Field(Kind.VALUE)
 
 
+class Fields(Protocol):
+    """Devices of one model."""
+
+    def __getitem__(self, name: str, /) -> Floats:
+        """One field of each."""
+
+
+class Limit(NamedTuple):
+    """Two parameters, and what must lie between them at the start. Either name may be empty."""
+
+    low: str
+    high: str
+    needed: str | Callable[[Fields], Floats]
+
+
+Limits: TypeAlias = tuple[Limit, ...]
+
+
 class Device:
     """A subclass with a `NAME` is a model."""
 
     NAME: ClassVar[str]
     ROLE: ClassVar[Role]
     ORDER: ClassVar[int]
+    DYR: ClassVar[str] = ""
+    """The values of its DYR record, in order. Those that are not parameters go to `variant`."""
+    LIMITS: ClassVar[Limits] = ()
     rate: Self
 
     def __init_subclass__(cls) -> None:
@@ -104,6 +126,11 @@ class Device:
     def requirements(given: Mapping[str, Floats]) -> dict[str, Bools]:
         """What the parameters must meet together: in words, and whether each device does."""
         return {}
+
+    @staticmethod
+    def variant(record: Mapping[str, float], bus: int) -> str:
+        """What a DYR record asks for that the model lacks, such as "a remote input"; or nothing."""
+        return ""
 
 
 class Plant(Device):
@@ -133,6 +160,8 @@ class Load(Plant):
     """Takes part of a load. What no device takes is a constant impedance."""
 
     ROLE, ORDER = Role.LOAD, 4
+    RECORD: ClassVar[str] = ""
+    """Its name in a DYR file, with braces for the kind of subsystem."""
 
 
 class Controller(Device):

@@ -14,7 +14,7 @@ from gridward.dynamics.models.machine import (
 class Gencls(Machine):
     """It takes no exciter."""
 
-    NAME = "GENCLS"
+    NAME, DYR = "GENCLS", "h_s d_pu"
     xd1_pu: float = parameter(POSITIVE)
     internal_voltage: float = value()
 

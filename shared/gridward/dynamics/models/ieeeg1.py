@@ -4,13 +4,26 @@ from collections.abc import Mapping
 
 from gridward.arrays import Bools, Floats
 from gridward.dynamics.models.blocks import clip, lag, lead_lag
-from gridward.dynamics.models.device import NOT_NEGATIVE, POSITIVE, Governor, parameter, state
+from gridward.dynamics.models.device import (
+    NOT_NEGATIVE,
+    POSITIVE,
+    Governor,
+    Limit,
+    parameter,
+    state,
+)
 
 
 class Ieeeg1(Governor):
     """A rate-limited valve feeds four stages in a row, with shares k1, k3, k5 and k7."""
 
     NAME = "IEEEG1"
+    DYR = """second_bus second_unit k t1_s t2_s t3_s uo_per_s uc_per_s pmax_pu pmin_pu
+        t4_s k1 k2 t5_s k3 k4 t6_s k5 k6 t7_s k7 k8"""
+    LIMITS = (
+        Limit("pmin_pu", "pmax_pu", "valve"),
+        Limit("uc_per_s", "uo_per_s", "rate.valve"),
+    )
     k: float = parameter(NOT_NEGATIVE)
     """One over the droop."""
     t1_s: float = parameter(NOT_NEGATIVE, 0.0)
@@ -41,6 +54,10 @@ class Ieeeg1(Governor):
     def requirements(given: Mapping[str, Floats]) -> dict[str, Bools]:
         total = given["k1"] + given["k3"] + given["k5"] + given["k7"]
         return {"k1, k3, k5 and k7 must add up to more than 0": total > 0}
+
+    @staticmethod
+    def variant(record: Mapping[str, float], bus: int) -> str:
+        return "a second shaft" if record["second_bus"] else ""
 
     def start(self) -> None:
         self.reference = self.mechanical_power / (self.k1 + self.k3 + self.k5 + self.k7)

@@ -30,6 +30,9 @@ class Machine(Plant):
     d_pu: float = parameter(default=0.0)
     """Damping."""
     ra_pu: float = parameter(NOT_NEGATIVE, 0.0)
+    step_up_r_pu: float = parameter(default=0.0)
+    step_up_x_pu: float = parameter(NOT_NEGATIVE, 0.0)
+    """A transformer between its terminals and its bus."""
     angle: float = state()
     """Of the q axis, in radians."""
     speed_error: float = state()
@@ -38,10 +41,13 @@ class Machine(Plant):
     d_axis_imag: float = value()
     current_d: float = value()
     current_q: float = value()
+    voltage_d: float = value()
+    voltage_q: float = value()
     torque: float = value()
     terminal_voltage: float = value()
     terminal_p: float = value()
     terminal_q: float = value()
+    """These two are what reaches the bus."""
 
     def measure(self) -> None:
         measure_stator(self)
@@ -51,7 +57,8 @@ class Machine(Plant):
 def start_stator(machine: Machine, reactance: float) -> tuple[complex, complex]:
     """Returns the internal voltage and the current, in the network's frame."""
     machine.size = machine.rating_mva / machine.base_mva
-    voltage, impedance = complex(machine.v_real, machine.v_imag), complex(machine.ra_pu, reactance)
+    voltage = complex(machine.v_real, machine.v_imag)
+    impedance = complex(machine.ra_pu + machine.step_up_r_pu, reactance + machine.step_up_x_pu)
     admittance = scaled(reciprocal(impedance), machine.size)
     machine.conductance, machine.susceptance = admittance.real, admittance.imag
     power = complex(machine.start_p, machine.start_q)
@@ -84,11 +91,15 @@ def measure_stator(machine: Machine) -> None:
     drawn = complex(machine.conductance, machine.susceptance) * voltage
     current = scaled(complex(machine.source_real, machine.source_imag) - drawn, 1 / machine.size)
     power = voltage * current.conjugate()
-    current *= complex(machine.d_axis_real, -machine.d_axis_imag)
+    to_rotor = complex(machine.d_axis_real, -machine.d_axis_imag)
+    current *= to_rotor
+    voltage = voltage * to_rotor + complex(machine.step_up_r_pu, machine.step_up_x_pu) * current
+    machine.voltage_d, machine.voltage_q = voltage.real, voltage.imag
     machine.current_d, machine.current_q = current.real, current.imag
     machine.terminal_p, machine.terminal_q = power.real, power.imag
     machine.terminal_voltage = magnitude(voltage)
-    machine.torque = power.real + machine.ra_pu * (current.real**2 + current.imag**2)
+    resistance = machine.ra_pu + machine.step_up_r_pu
+    machine.torque = power.real + resistance * (current.real**2 + current.imag**2)
 
 
 @kernel

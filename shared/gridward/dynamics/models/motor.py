@@ -74,6 +74,7 @@ class Motor(Load):
     stator_conductance: float = value()
     stator_susceptance: float = value()
     step_s: float = value()
+    tripped_share: float = value()
 
     def start(self) -> None:
         rotor = self.xr_pu + self.xm_pu

@@ -1,13 +1,14 @@
 """SEXS: the simplified excitation system."""
 
 from gridward.dynamics.models.blocks import lead_lag, limited_lag
-from gridward.dynamics.models.device import NOT_NEGATIVE, POSITIVE, Exciter, parameter, state
+from gridward.dynamics.models.device import NOT_NEGATIVE, POSITIVE, Exciter, Limit, parameter, state
 
 
 class Sexs(Exciter):
     """A lead-lag, and then a gain with a limited lag."""
 
-    NAME = "SEXS"
+    NAME, DYR = "SEXS", "ta_over_tb tb_s k te_s emin_pu emax_pu"
+    LIMITS = (Limit("emin_pu", "emax_pu", "field_voltage"),)
     ta_over_tb: float = parameter(NOT_NEGATIVE)
     tb_s: float = parameter(NOT_NEGATIVE)
     k: float = parameter(POSITIVE)

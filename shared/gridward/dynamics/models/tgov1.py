@@ -1,13 +1,21 @@
 """TGOV1: a steam turbine with a reheater."""
 
 from gridward.dynamics.models.blocks import lead_lag, limited_lag
-from gridward.dynamics.models.device import NOT_NEGATIVE, POSITIVE, Governor, parameter, state
+from gridward.dynamics.models.device import (
+    NOT_NEGATIVE,
+    POSITIVE,
+    Governor,
+    Limit,
+    parameter,
+    state,
+)
 
 
 class Tgov1(Governor):
     """Droop, a limited valve, and a lead-lag."""
 
-    NAME = "TGOV1"
+    NAME, DYR = "TGOV1", "r_pu t1_s vmax_pu vmin_pu t2_s t3_s dt_pu"
+    LIMITS = (Limit("vmin_pu", "vmax_pu", "valve"),)
     r_pu: float = parameter(POSITIVE)
     t1_s: float = parameter(NOT_NEGATIVE)
     vmax_pu: float = parameter()

@@ -1,0 +1,63 @@
+"""Other people's RAW and DYR pairs."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gridward.dynamics.dyr import DyrFile, UnknownModels, read_dyr
+from gridward.dynamics.simulator import FaultSimulator, simulate_fault
+from gridward.dynamics.spec import Criteria, Engine, Fault, Simulation
+from gridward.errors import InvalidInputError
+from gridward.grid import load_grid
+from tests.support.samples import sample
+
+RLGC_39 = "rlgc/IEEE39bus_multiloads_xfmr4_smallX_v30"
+RLGC_300 = "rlgc/IEEE300Bus_modified_noHVDC_v2"
+
+
+def pair(raw, dyr, policy=UnknownModels.REFUSE, engine=Engine.COMPILED):
+    folder = Path(find_spec("andes").origin).with_name("cases")
+    if not (folder / f"{raw}.raw").exists():
+        folder = sample("dynamics")
+    grid = load_grid(folder / f"{raw}.raw")
+    return grid, read_dyr(DyrFile.load(folder / f"{dyr}.dyr", policy), grid, engine)
+
+
+@pytest.mark.parametrize(
+    ("raw", "dyr", "unknown"),
+    [
+        ("kundur/kundur", "kundur/kundur_full", ""),
+        ("kundur/kundur", "kundur/kundur_gencls", ""),
+        ("npcc/npcc", "npcc/npcc_full", ""),
+        ("wecc/wecc", "wecc/wecc_full", ""),
+        ("wecc/wecc", "wecc/wecc_gencls", ""),
+        ("ieee14/ieee14", "ieee14/ieee14", ""),
+        ("ieee14/ieee14_ieeevc", "ieee14/ieee14_ieeevc", r"IEEEVC \(1\); --engine andes"),
+        ("nordic44/N44_BC", "nordic44/N44_BC", r"STAB2A \(53\), IEEET2 \(12\);"),
+        (RLGC_39, "rlgc/IEEE39bus", ""),
+        (RLGC_39, "rlgc/IEEE39bus_3AC", ""),
+        (RLGC_300, "rlgc/IEEE300_dyn_v2", ""),
+        (RLGC_300, "rlgc/IEEE300_dyn_v2_cmld_psse", r"CMLDBLU2 \(91\);"),
+    ],
+)
+def test_a_pair_starts_flat_and_its_unknown_models_are_named(raw, dyr, unknown):
+    if unknown:
+        with pytest.raises(InvalidInputError, match=f"no model for {unknown}"):
+            pair(raw, dyr)
+    grid, dynamics = pair(raw, dyr, UnknownModels.TYPICAL)
+    assert dynamics.assumed == bool(unknown)
+    run = FaultSimulator(grid, dynamics=dynamics).run(Fault(int(grid.loads.bus[0]), duration_s=0))
+    assert np.ptp(abs(run.waveforms.voltage_pu), axis=0).max() < 1e-6
+
+
+def test_air_conditioners_delay_the_recovery_of_the_39_bus_case():
+    fault, patient = Fault(bus=4, duration_s=0.08), Simulation(Criteria(deadline_s=30))
+    without, delayed = (
+        simulate_fault(grid, fault, patient, dynamics=dynamics).recovery
+        for grid, dynamics in (pair(RLGC_39, f"rlgc/IEEE39bus{it}") for it in ("", "_3AC"))
+    )
+    assert (without.recovery_s < 0.5, without.stalled_motor_buses) == (True, ())
+    assert 5 < delayed.recovery_s < 25
+    assert delayed.stalled_motor_buses == (504, 507)
