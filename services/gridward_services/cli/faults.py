@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gridward.errors import InvalidInputError
 from gridward_services.cli.analysis import analyse
 from gridward_services.cli.options import GridArgument, Json, QLimits, Server, choice, given, pairs
 from gridward_services.cli.output import command, command_output
 
 if TYPE_CHECKING:
+    from gridward.dynamics.dyr import DyrFile
     from gridward.dynamics.results import FaultResult
     from gridward.dynamics.spec import Simulation
     from gridward.grid import Grid
@@ -32,6 +34,16 @@ Floors = Annotated[
     list[str] | None,
     typer.Option(metavar="S=PU", help="From S after clearing, hold PU too. Repeatable."),
 ]
+Dyr = Annotated[
+    Path | None, typer.Option(metavar="DYR", help="The grid's own dynamics, as a PSS/E DYR file.")
+]
+Unknown = Annotated[
+    str, typer.Option(help="For DYR models that the engine lacks: refuse, leave-out or typical.")
+]
+Replace = Annotated[
+    list[str] | None,
+    typer.Option(metavar="OLD=NEW", help="Run a DYR model as another. Repeatable."),
+]
 Synchronism = Annotated[
     bool, typer.Option("--require-synchronism", help="A machine out of step is unstable too.")
 ]
@@ -47,6 +59,9 @@ def fault(
     trip: Annotated[bool, typer.Option(help="Open the branch to clear the fault.")] = True,
     reactance: Annotated[_Number, typer.Option(help="Of the fault. Default 0.001 pu.")] = None,
     load_scale: LoadScale = 1.0,
+    dynamics: Dyr = None,
+    unknown_models: Unknown = "refuse",
+    replace: Replace = None,
     q_limits: QLimits = True,
     engine: EngineName = "compiled",
     level: Level = None,
@@ -64,18 +79,21 @@ def fault(
     with command_output(as_json) as output:
         event = Fault(bus, branch, position, duration, trip, **given(reactance_pu=reactance))
         settings = simulation(q_limits, engine, level, deadline, floor, require_synchronism)
+        file = dyr_file(dynamics, unknown_models, replace)
 
         def here(loaded: "Grid") -> "FaultResult":
+            from gridward.dynamics import dyr
             from gridward.dynamics.simulator import simulate_fault
 
-            return simulate_fault(loaded, event, settings, load_scale=load_scale)
+            own = dyr.read_dyr(file, loaded, settings.engine) if file else None
+            return simulate_fault(loaded, event, settings, load_scale=load_scale, dynamics=own)
 
         result = analyse(
             grid,
             server,
             here,
             lambda client, name: client.simulation.simulate_fault(
-                name, event, settings, load_scale=load_scale
+                name, event, settings, load_scale=load_scale, dynamics=file
             ),
         )
         show_fault(output, result)
@@ -94,6 +112,9 @@ def screen(
     position: Positions = None,
     duration: Durations = None,
     load_scale: LoadScale = 1.0,
+    dynamics: Dyr = None,
+    unknown_models: Unknown = "refuse",
+    replace: Replace = None,
     q_limits: QLimits = True,
     engine: EngineName = "compiled",
     level: Level = None,
@@ -116,8 +137,21 @@ def screen(
             simulation=simulation(q_limits, engine, level, deadline, floor, require_synchronism),
             **given(positions=position, durations_s=duration),
         )
-        job = session.client.simulation.screen(session.grid(grid).name, spec)
+        file = dyr_file(dynamics, unknown_models, replace)
+        job = session.client.simulation.screen(session.grid(grid).name, spec, dynamics=file)
         show_screening(output, from_message(Screening, session.finish(job, "Simulating")), top)
+
+
+def dyr_file(path: Path | None, unknown_models: str, replace: list[str] | None) -> "DyrFile | None":
+    """The file that the options give, if they give one."""
+    from gridward.dynamics.dyr import DyrFile, UnknownModels
+
+    policy = choice(UnknownModels, unknown_models, "treatment of unknown models")
+    if path:
+        return DyrFile.load(path, policy, pairs(replace, str, str, "OLD=NEW"))
+    if replace or policy is not UnknownModels.REFUSE:
+        raise InvalidInputError("--unknown-models and --replace need --dynamics")
+    return None
 
 
 def simulation(

@@ -39,6 +39,9 @@ def simulate(
         float | None, typer.Option(help="Seconds measured after clearing. Default 0.3.")
     ] = None,
     audit: Annotated[int, typer.Option(help="Run this many of the faults in ANDES too.")] = 0,
+    dynamics: faults.Dyr = None,
+    unknown_models: faults.Unknown = "refuse",
+    replace: faults.Replace = None,
     q_limits: QLimits = True,
     engine: faults.EngineName = "compiled",
     level: faults.Level = None,
@@ -66,7 +69,8 @@ def simulate(
             ),
         )
         spec = FaultDatasetSpec(audits=audit, seed=seed, **settings)
-        output.fields |= study.simulate(session, output, grid, spec)
+        file = faults.dyr_file(dynamics, unknown_models, replace)
+        output.fields |= study.simulate(session, output, grid, spec, file)
 
 
 @app.command()
@@ -105,17 +109,24 @@ def assess(
     bus: faults.Bus = None,
     duration: faults.Duration = 0.1,
     load_scale: faults.LoadScale = 1.0,
+    dynamics: faults.Dyr = None,
+    unknown_models: faults.Unknown = "refuse",
+    replace: faults.Replace = None,
     version: Version = 0,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
-    """Simulate a fault, stream its measurements to a model, and show the verdict and the truth."""
+    """Simulate a fault, stream its measurements to a model, and show the verdict and the truth.
+
+    The dynamics are those of the model's dataset, unless --dynamics gives others.
+    """
     from gridward.dynamics.spec import Fault
     from gridward_services.cli import shortterm_output as study
 
     with command(server, as_json, "simulation", "training", "inference") as (session, output):
         fault = Fault(bus, branch, position, duration)
-        output.fields |= study.assess(session, output, model, version, fault, load_scale)
+        file = faults.dyr_file(dynamics, unknown_models, replace)
+        output.fields |= study.assess(session, output, model, version, fault, load_scale, file)
 
 
 @app.command()

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from gridward import stored
+from gridward.dynamics import dyr
+from gridward.dynamics.data import Dynamics
 from gridward.dynamics.spec import Fault
 from gridward.errors import InvalidInputError, some_of
 from gridward.grid.model import Grid
@@ -20,9 +22,17 @@ Fields = dict[str, Any]
 _DRIVERS_SHOWN = 4
 
 
-def simulate(session: Session, output: Output, grid: str, spec: FaultDatasetSpec) -> Fields:
+def simulate(
+    session: Session,
+    output: Output,
+    grid: str,
+    spec: FaultDatasetSpec,
+    file: dyr.DyrFile | None = None,
+) -> Fields:
     """Import a grid, and simulate faults on it."""
-    job = session.client.simulation.create_fault_dataset(session.grid(grid).name, spec)
+    job = session.client.simulation.create_fault_dataset(
+        session.grid(grid).name, spec, dynamics=file
+    )
     dataset = session.finish(job, "Simulating")
     output.line(
         f"{dataset.name}: {dataset.stable_count:,} stable and {dataset.unstable_count:,} unstable "
@@ -99,12 +109,18 @@ def show_version(output: Output, version: training_pb2.ModelVersion) -> Fields:
             f"against {old.unstable_recall:.3f}"
         )
     if details.dynamics_assumed:
-        output.line("Note: it learnt from assumed dynamics")
+        output.line("Note: it learnt from dynamics that are assumed, in whole or in part")
     return as_dict(version)
 
 
 def assess(
-    session: Session, output: Output, model: str, version: int, fault: Fault, load_scale: float
+    session: Session,
+    output: Output,
+    model: str,
+    version: int,
+    fault: Fault,
+    load_scale: float,
+    file: dyr.DyrFile | None = None,
 ) -> Fields:
     """Simulate a fault here, and send its frames to the inference service until it answers."""
     from gridward.shortterm.simulation import simulate_event
@@ -117,7 +133,12 @@ def assess(
         FaultDatasetSpec, client.simulation.get_fault_dataset(described.dataset).spec
     )
     data = client.simulation.download(client.simulation.get_grid(described.grid).artifact_id)
-    event, truth = simulate_event(stored.from_bytes(Grid, data), fault, spec, load_scale=load_scale)
+    grid = stored.from_bytes(Grid, data)
+    if file:
+        dynamics: Dynamics | None = dyr.read_dyr(file, grid, spec.simulation.engine)
+    else:
+        dynamics = client.simulation.download_dynamics(described.dataset)
+    event, truth = simulate_event(grid, fault, spec, load_scale=load_scale, dynamics=dynamics)
     answer = client.inference.assess_recovery(
         model,
         replace(event, time_s=event.time_s[:0], after=event.after[:0]),
@@ -128,11 +149,15 @@ def assess(
     output.line(f"Fault at {fault.name}, at {load_scale:.0%} load")
     _show_assessment(output, answer.assessment)
     output.line(f"The whole simulation: {truth.outcome}")
+    notes = dynamics.notes if dynamics else ()
+    for note in notes:
+        output.line(f"Note: {note}")
     return {
         "model": model,
         "version": answer.version,
         **plain(answer.assessment),
         "simulated": plain(truth),
+        "notes": notes,
     }
 
 

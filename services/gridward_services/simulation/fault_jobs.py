@@ -1,5 +1,6 @@
 """The jobs behind ScreenFaults and CreateFaultDataset."""
 
+from gridward.dynamics.data import Dynamics
 from gridward.dynamics.screening import ScreeningPlan
 from gridward.dynamics.spec import ScreeningSpec
 from gridward.shortterm.dataset import FaultDatasetSpec
@@ -9,12 +10,15 @@ from gridward.v1 import simulation_pb2 as pb
 from gridward.wire.messages import from_message, to_message
 from gridward_services.runtime.job_run import JobRun
 from gridward_services.simulation.catalog import FAULT_DATASETS, grid_of
+from gridward_services.simulation.dynamics import dynamics_of
 
 
 def screen(job: JobRun) -> None:
-    """The job's input is its request, with every default filled in."""
+    """The job's input is its request, with every default filled in and without its DYR file."""
     request = pb.ScreenFaultsRequest.FromString(job.input)
-    plan = ScreeningPlan(grid_of(job, request.grid), from_message(ScreeningSpec, request.spec))
+    grid, spec = grid_of(job, request.grid), from_message(ScreeningSpec, request.spec)
+    dynamics = dynamics_of(pb.ScreenFaultsRequest.FromString(job.request), grid, spec.simulation)
+    plan = ScreeningPlan(grid, spec, dynamics)
     with job.shards(plan.runner_factory) as run_tasks:
         screening = to_message(faults_pb2.Screening, plan.carry_out(run_tasks))
     job.succeed(lambda connection: screening)
@@ -23,7 +27,9 @@ def screen(job: JobRun) -> None:
 def create_dataset(job: JobRun) -> None:
     """The job's input is its `FaultDataset` message, less what only the simulation can tell."""
     described = pb.FaultDataset.FromString(job.input)
-    plan = FaultPlan(grid_of(job, described.grid), from_message(FaultDatasetSpec, described.spec))
+    spec, stored_id = from_message(FaultDatasetSpec, described.spec), described.dynamics_artifact_id
+    dynamics = job.artifacts.load(Dynamics, stored_id) if stored_id else None
+    plan = FaultPlan(grid_of(job, described.grid), spec, dynamics)
     with job.shards(plan.runner_factory) as run_tasks:
         dataset = plan.carry_out(run_tasks)
     unstable = int(dataset.events.unstable.sum())

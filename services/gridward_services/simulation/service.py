@@ -32,6 +32,7 @@ from gridward_services.runtime import operations
 from gridward_services.runtime.resources import Resources
 from gridward_services.simulation import snapshots
 from gridward_services.simulation.catalog import DATASETS, FAULT_DATASETS, GRIDS
+from gridward_services.simulation.dynamics import dynamics_of
 
 Spec = TypeVar("Spec")
 
@@ -156,7 +157,9 @@ class SimulationService(simulation_pb2_grpc.SimulationServiceServicer):
         options = {
             it: getattr(request, it) for it in ("load_scale", "traces") if request.HasField(it)
         }
-        result = simulate_fault(self._grid(request.grid), fault, simulation, **options)
+        grid = self._grid(request.grid)
+        dynamics = dynamics_of(request, grid, simulation)
+        result = simulate_fault(grid, fault, simulation, dynamics=dynamics, **options)
         return to_message(faults_pb2.FaultResult, result)
 
     def ScreenFaults(
@@ -164,17 +167,23 @@ class SimulationService(simulation_pb2_grpc.SimulationServiceServicer):
     ) -> operations_pb2.Operation:
         from gridward.dynamics.screening import ScreeningPlan
 
-        return self._enqueue_checked(request, ScreeningPlan, ScreeningSpec)
+        def plan(grid: Grid, spec: ScreeningSpec) -> ScreeningPlan:
+            return ScreeningPlan(grid, spec, dynamics_of(request, grid, spec.simulation))
+
+        return self._enqueue_checked(request, plan, ScreeningSpec)
 
     def CreateFaultDataset(
         self, request: pb.CreateFaultDatasetRequest, context: Any
     ) -> operations_pb2.Operation:
         from gridward.shortterm.simulation import FaultPlan
 
-        spec = from_message(FaultDatasetSpec, request.spec)
-        FaultPlan(self._grid(request.grid), spec)
+        grid, spec = self._grid(request.grid), from_message(FaultDatasetSpec, request.spec)
+        dynamics = dynamics_of(request, grid, spec.simulation)
+        FaultPlan(grid, spec, dynamics)
         draft = pb.FaultDataset(
-            grid=request.grid, spec=to_message(faults_pb2.FaultDatasetSpec, spec)
+            grid=request.grid,
+            spec=to_message(faults_pb2.FaultDatasetSpec, spec),
+            dynamics_artifact_id=self._artifacts.save(dynamics) if dynamics else "",
         )
         return operations.to_operation(self._queue.enqueue(request, draft))
 

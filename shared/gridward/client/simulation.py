@@ -6,6 +6,8 @@ from pathlib import Path
 from gridward import stored
 from gridward.client.connection import Connection
 from gridward.client.jobs import Job, JobsClient
+from gridward.dynamics.data import Dynamics
+from gridward.dynamics.dyr.file import DyrFile
 from gridward.dynamics.results import FaultResult
 from gridward.dynamics.spec import Fault, ScreeningSpec, Simulation
 from gridward.grid.model import Grid
@@ -137,32 +139,48 @@ class SimulationClient:
         simulation: Simulation | None = None,
         *,
         load_scale: float | None = None,
+        dynamics: DyrFile | None = None,
         traces: int | None = None,
     ) -> FaultResult:
-        """Run one fault on a stored grid."""
+        """Run one fault on a stored grid. Dynamics are typical unless given."""
         request = pb.SimulateFaultRequest(
             grid=grid,
             fault=to_message(faults_pb2.Fault, fault),
             simulation=to_message(faults_pb2.Simulation, simulation or Simulation()),
             load_scale=load_scale,
             traces=traces,
+            dynamics=_dyr_message(dynamics),
         )
         return from_message(FaultResult, self._call(self._stub.SimulateFault, request))
 
     def screen(
-        self, grid: str, spec: ScreeningSpec | None = None, *, request_id: str = ""
+        self,
+        grid: str,
+        spec: ScreeningSpec | None = None,
+        *,
+        dynamics: DyrFile | None = None,
+        request_id: str = "",
     ) -> Job[faults_pb2.Screening]:
         """Queue the ranking of every fault."""
         message = to_message(faults_pb2.ScreeningSpec, spec or ScreeningSpec())
-        request = pb.ScreenFaultsRequest(grid=grid, spec=message, request_id=request_id)
+        request = pb.ScreenFaultsRequest(
+            grid=grid, spec=message, dynamics=_dyr_message(dynamics), request_id=request_id
+        )
         return Job(JobsClient(self._connection), self._call(self._stub.ScreenFaults, request))
 
     def create_fault_dataset(
-        self, grid: str, spec: FaultDatasetSpec | None = None, *, request_id: str = ""
+        self,
+        grid: str,
+        spec: FaultDatasetSpec | None = None,
+        *,
+        dynamics: DyrFile | None = None,
+        request_id: str = "",
     ) -> Job[pb.FaultDataset]:
         """Queue the simulation of a dataset of faults."""
         message = to_message(faults_pb2.FaultDatasetSpec, spec or FaultDatasetSpec())
-        request = pb.CreateFaultDatasetRequest(grid=grid, spec=message, request_id=request_id)
+        request = pb.CreateFaultDatasetRequest(
+            grid=grid, spec=message, dynamics=_dyr_message(dynamics), request_id=request_id
+        )
         return Job(JobsClient(self._connection), self._call(self._stub.CreateFaultDataset, request))
 
     def get_fault_dataset(self, name: str) -> pb.FaultDataset:
@@ -181,7 +199,16 @@ class SimulationClient:
         data = self.download(self.get_fault_dataset(name).artifact_id)
         return stored.from_bytes(FaultDataset, data)
 
+    def download_dynamics(self, fault_dataset: str) -> Dynamics | None:
+        """The devices that a dataset's DYR file gave. None if its dynamics are typical."""
+        artifact_id = self.get_fault_dataset(fault_dataset).dynamics_artifact_id
+        return stored.from_bytes(Dynamics, self.download(artifact_id)) if artifact_id else None
+
     def download(self, artifact_id: str) -> bytes:
         """The file of a grid, dataset or model. `gridward.stored.from_bytes` reads it."""
         call = self._stub.DownloadArtifact(pb.DownloadArtifactRequest(artifact_id=artifact_id))
         return b"".join(chunk.data for chunk in self._connection.stream(call))
+
+
+def _dyr_message(file: DyrFile | None) -> faults_pb2.DyrFile | None:
+    return to_message(faults_pb2.DyrFile, file) if file else None

@@ -94,7 +94,7 @@ class RecoveryAssessment:
     detail: str = ""
     drivers: tuple[Driver, ...] = ()
     dynamics_assumed: bool = False
-    """Whether the model learnt from typical dynamics, and not the grid's own."""
+    """Whether the model learnt from dynamics that are not all the grid's own."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from gridward import stored
 from gridward.arrays import Ints, Singles
+from gridward.dynamics.andes_models import check_andes_has
 from gridward.dynamics.data import Dynamics
 from gridward.dynamics.faults import every_fault, in_batches
 from gridward.dynamics.results import Outcome, Recovery
@@ -118,9 +119,14 @@ class FaultPlan:
         self._grid, self._spec, self._scales = grid, spec, sorted(set(spec.load_scales))
         q_limits = spec.simulation.q_limits
         self._dynamics = dynamics or typical_dynamics(grid, self._scales, q_limits=q_limits)
-        for scale in (self._scales[0], self._scales[-1]):
-            heaviest = FaultSimulator(grid, spec.simulation, scale, self._dynamics)
-        self._notes, network = heaviest.notes(), heaviest.case.network
+        lightest, heaviest = (
+            FaultSimulator(grid, spec.simulation, scale, self._dynamics)
+            for scale in (self._scales[0], self._scales[-1])
+        )
+        if spec.audits:
+            check_andes_has(heaviest.case)
+        self._notes = tuple(dict.fromkeys([*heaviest.notes(), *lightest.notes()]))
+        network = heaviest.case.network
         every = Meter(heaviest.case).channels
         # Every voltage and load is kept, because the model learns to estimate those with no PMU.
         kept = np.array([channels.parse(it)[1] in ("vm", "load") for it in every])

@@ -44,6 +44,34 @@ ENGINE_ANDES: Engine.ValueType  # 2
 """Hundreds of times slower, and independent."""
 Global___Engine: _TypeAlias = Engine  # noqa: Y015
 
+class _UnknownModels:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _UnknownModelsEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_UnknownModels.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    UNKNOWN_MODELS_UNSPECIFIED: _UnknownModels.ValueType  # 0
+    """Refuse."""
+    UNKNOWN_MODELS_REFUSE: _UnknownModels.ValueType  # 1
+    """The request fails, and the error gives each name and its count."""
+    UNKNOWN_MODELS_LEAVE_OUT: _UnknownModels.ValueType  # 2
+    """Go on without it. A generator or load with no model is a constant impedance."""
+    UNKNOWN_MODELS_TYPICAL: _UnknownModels.ValueType  # 3
+    """A typical machine, exciter, governor or motor stands in. Any other kind is left out."""
+
+class UnknownModels(_UnknownModels, metaclass=_UnknownModelsEnumTypeWrapper):
+    """What to do about a model that the engine lacks, or a generator that has no record."""
+
+UNKNOWN_MODELS_UNSPECIFIED: UnknownModels.ValueType  # 0
+"""Refuse."""
+UNKNOWN_MODELS_REFUSE: UnknownModels.ValueType  # 1
+"""The request fails, and the error gives each name and its count."""
+UNKNOWN_MODELS_LEAVE_OUT: UnknownModels.ValueType  # 2
+"""Go on without it. A generator or load with no model is a constant impedance."""
+UNKNOWN_MODELS_TYPICAL: UnknownModels.ValueType  # 3
+"""A typical machine, exciter, governor or motor stands in. Any other kind is left out."""
+Global___UnknownModels: _TypeAlias = UnknownModels  # noqa: Y015
+
 class _Outcome:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -254,6 +282,62 @@ class Simulation(_message.Message):
 Global___Simulation: _TypeAlias = Simulation  # noqa: Y015
 
 @_typing.final
+class DyrFile(_message.Message):
+    """A grid's own dynamics. Results name whatever was left out or replaced."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ReplacementsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    DATA_FIELD_NUMBER: _builtins.int
+    FILENAME_FIELD_NUMBER: _builtins.int
+    UNKNOWN_MODELS_FIELD_NUMBER: _builtins.int
+    REPLACEMENTS_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """The bytes of a PSS/E DYR file, at most 32 MiB."""
+    filename: _builtins.str
+    """Only for messages. It is never read as a path."""
+    unknown_models: Global___UnknownModels.ValueType
+    """Default: refuse."""
+    @_builtins.property
+    def replacements(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """From a model's name in the file, to the model that takes over its parameters."""
+
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+        filename: _builtins.str = ...,
+        unknown_models: Global___UnknownModels.ValueType = ...,
+        replacements: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "filename", b"filename", "replacements", b"replacements", "unknown_models", b"unknown_models"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DyrFile: _TypeAlias = DyrFile  # noqa: Y015
+
+@_typing.final
 class Recovery(_message.Message):
     """The result of one fault. A failed run has only its detail."""
 
@@ -269,6 +353,7 @@ class Recovery(_message.Message):
     ANGLE_SWING_DEG_FIELD_NUMBER: _builtins.int
     LOST_SYNCHRONISM_FIELD_NUMBER: _builtins.int
     LOST_LOAD_MW_FIELD_NUMBER: _builtins.int
+    TRIPPED_MOTOR_MW_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """How it ended."""
     detail: _builtins.str
@@ -285,6 +370,8 @@ class Recovery(_message.Message):
     """Whether that is above 180."""
     lost_load_mw: _builtins.float
     """Cut off by the trip. Its buses are not judged."""
+    tripped_motor_mw: _builtins.float
+    """What motors' own relays and contactors have disconnected at the end."""
     @_builtins.property
     def fault(self) -> Global___Fault:
         """What was simulated."""
@@ -306,10 +393,11 @@ class Recovery(_message.Message):
         angle_swing_deg: _builtins.float | None = ...,
         lost_synchronism: _builtins.bool = ...,
         lost_load_mw: _builtins.float = ...,
+        tripped_motor_mw: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_angle_swing_deg", b"_angle_swing_deg", "_min_vm_last_second_pu", b"_min_vm_last_second_pu", "_recovery_s", b"_recovery_s", "_worst_bus", b"_worst_bus", "angle_swing_deg", b"angle_swing_deg", "fault", b"fault", "min_vm_last_second_pu", b"min_vm_last_second_pu", "recovery_s", b"recovery_s", "worst_bus", b"worst_bus"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_angle_swing_deg", b"_angle_swing_deg", "_min_vm_last_second_pu", b"_min_vm_last_second_pu", "_recovery_s", b"_recovery_s", "_worst_bus", b"_worst_bus", "angle_swing_deg", b"angle_swing_deg", "detail", b"detail", "fault", b"fault", "lost_load_mw", b"lost_load_mw", "lost_synchronism", b"lost_synchronism", "min_vm_last_second_pu", b"min_vm_last_second_pu", "outcome", b"outcome", "recovery_s", b"recovery_s", "stalled_motor_buses", b"stalled_motor_buses", "worst_bus", b"worst_bus"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_angle_swing_deg", b"_angle_swing_deg", "_min_vm_last_second_pu", b"_min_vm_last_second_pu", "_recovery_s", b"_recovery_s", "_worst_bus", b"_worst_bus", "angle_swing_deg", b"angle_swing_deg", "detail", b"detail", "fault", b"fault", "lost_load_mw", b"lost_load_mw", "lost_synchronism", b"lost_synchronism", "min_vm_last_second_pu", b"min_vm_last_second_pu", "outcome", b"outcome", "recovery_s", b"recovery_s", "stalled_motor_buses", b"stalled_motor_buses", "tripped_motor_mw", b"tripped_motor_mw", "worst_bus", b"worst_bus"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__angle_swing_deg: _TypeAlias = _typing.Literal["angle_swing_deg"]  # noqa: Y015
     _WhichOneofArgType__angle_swing_deg: _TypeAlias = _typing.Literal["_angle_swing_deg", b"_angle_swing_deg"]  # noqa: Y015
@@ -401,7 +489,7 @@ class FaultResult(_message.Message):
     DYNAMICS_ASSUMED_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     dynamics_assumed: _builtins.bool
-    """Whether the dynamics are typical values, and not the grid's own."""
+    """Whether any dynamics are not the grid's own: typical, left out or replaced. Notes say which."""
     @_builtins.property
     def recovery(self) -> Global___Recovery:
         """Its result."""
@@ -482,7 +570,7 @@ class Screening(_message.Message):
     DYNAMICS_ASSUMED_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     dynamics_assumed: _builtins.bool
-    """Whether the dynamics are typical values, and not the grid's own."""
+    """Whether any dynamics are not the grid's own: typical, left out or replaced. Notes say which."""
     @_builtins.property
     def recoveries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Recovery]:
         """Failed runs, unstable ones by voltage, and then stable ones by recovery time. Within each, a

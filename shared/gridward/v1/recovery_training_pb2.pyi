@@ -417,7 +417,7 @@ class RecoveryDetails(_message.Message):
     FEEDBACK_EVENTS_FIELD_NUMBER: _builtins.int
     COMPARISON_FIELD_NUMBER: _builtins.int
     dynamics_assumed: _builtins.bool
-    """Whether it learnt from typical dynamics, and not the grid's own."""
+    """Whether it learnt from dynamics that are not all the grid's own."""
     parent_version: _builtins.int
     """The version that it updates, or 0."""
     parent_artifact_id: _builtins.str

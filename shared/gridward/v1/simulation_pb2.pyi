@@ -644,6 +644,7 @@ class SimulateFaultRequest(_message.Message):
     SIMULATION_FIELD_NUMBER: _builtins.int
     LOAD_SCALE_FIELD_NUMBER: _builtins.int
     TRACES_FIELD_NUMBER: _builtins.int
+    DYNAMICS_FIELD_NUMBER: _builtins.int
     grid: _builtins.str
     """`grids/{id}`."""
     load_scale: _builtins.float
@@ -658,6 +659,10 @@ class SimulateFaultRequest(_message.Message):
     def simulation(self) -> _faults_pb2.Simulation:
         """How it is run and judged."""
 
+    @_builtins.property
+    def dynamics(self) -> _faults_pb2.DyrFile:
+        """The grid's own dynamics. Typical ones are assumed if it is unset."""
+
     def __init__(
         self,
         *,
@@ -666,10 +671,11 @@ class SimulateFaultRequest(_message.Message):
         simulation: _faults_pb2.Simulation | None = ...,
         load_scale: _builtins.float | None = ...,
         traces: _builtins.int | None = ...,
+        dynamics: _faults_pb2.DyrFile | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_load_scale", b"_load_scale", "_traces", b"_traces", "fault", b"fault", "load_scale", b"load_scale", "simulation", b"simulation", "traces", b"traces"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_load_scale", b"_load_scale", "_traces", b"_traces", "dynamics", b"dynamics", "fault", b"fault", "load_scale", b"load_scale", "simulation", b"simulation", "traces", b"traces"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_load_scale", b"_load_scale", "_traces", b"_traces", "fault", b"fault", "grid", b"grid", "load_scale", b"load_scale", "simulation", b"simulation", "traces", b"traces"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_load_scale", b"_load_scale", "_traces", b"_traces", "dynamics", b"dynamics", "fault", b"fault", "grid", b"grid", "load_scale", b"load_scale", "simulation", b"simulation", "traces", b"traces"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__load_scale: _TypeAlias = _typing.Literal["load_scale"]  # noqa: Y015
     _WhichOneofArgType__load_scale: _TypeAlias = _typing.Literal["_load_scale", b"_load_scale"]  # noqa: Y015
@@ -691,6 +697,7 @@ class ScreenFaultsRequest(_message.Message):
     GRID_FIELD_NUMBER: _builtins.int
     SPEC_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    DYNAMICS_FIELD_NUMBER: _builtins.int
     grid: _builtins.str
     """`grids/{id}`."""
     request_id: _builtins.str
@@ -699,16 +706,21 @@ class ScreenFaultsRequest(_message.Message):
     def spec(self) -> _faults_pb2.ScreeningSpec:
         """The settings."""
 
+    @_builtins.property
+    def dynamics(self) -> _faults_pb2.DyrFile:
+        """The grid's own dynamics. Typical ones are assumed if it is unset."""
+
     def __init__(
         self,
         *,
         grid: _builtins.str = ...,
         spec: _faults_pb2.ScreeningSpec | None = ...,
         request_id: _builtins.str = ...,
+        dynamics: _faults_pb2.DyrFile | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["dynamics", b"dynamics", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["grid", b"grid", "request_id", b"request_id", "spec", b"spec"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dynamics", b"dynamics", "grid", b"grid", "request_id", b"request_id", "spec", b"spec"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -731,6 +743,7 @@ class FaultDataset(_message.Message):
     DYNAMICS_ASSUMED_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    DYNAMICS_ARTIFACT_ID_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """`fault_datasets/{id}`, with the id of the operation that made it."""
     grid: _builtins.str
@@ -744,7 +757,9 @@ class FaultDataset(_message.Message):
     failed_count: _builtins.int
     """Runs that broke down. They have no event and no label."""
     dynamics_assumed: _builtins.bool
-    """Whether the dynamics are typical values, and not the grid's own."""
+    """Whether any dynamics are not the grid's own: typical, left out or replaced. Notes say which."""
+    dynamics_artifact_id: _builtins.str
+    """The stored devices that its DYR file gave; empty for typical dynamics."""
     @_builtins.property
     def spec(self) -> _faults_pb2.FaultDatasetSpec:
         """The settings, with every default filled in."""
@@ -755,7 +770,7 @@ class FaultDataset(_message.Message):
 
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What a reader must know, at the heaviest load."""
+        """What a reader must know, at the lightest and the heaviest load."""
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
@@ -775,10 +790,11 @@ class FaultDataset(_message.Message):
         dynamics_assumed: _builtins.bool = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        dynamics_artifact_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "create_time", b"create_time", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_id", b"artifact_id", "audit", b"audit", "create_time", b"create_time", "dynamics_assumed", b"dynamics_assumed", "failed_count", b"failed_count", "grid", b"grid", "name", b"name", "notes", b"notes", "spec", b"spec", "stable_count", b"stable_count", "unstable_count", b"unstable_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_id", b"artifact_id", "audit", b"audit", "create_time", b"create_time", "dynamics_artifact_id", b"dynamics_artifact_id", "dynamics_assumed", b"dynamics_assumed", "failed_count", b"failed_count", "grid", b"grid", "name", b"name", "notes", b"notes", "spec", b"spec", "stable_count", b"stable_count", "unstable_count", b"unstable_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -793,6 +809,7 @@ class CreateFaultDatasetRequest(_message.Message):
     GRID_FIELD_NUMBER: _builtins.int
     SPEC_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    DYNAMICS_FIELD_NUMBER: _builtins.int
     grid: _builtins.str
     """`grids/{id}`."""
     request_id: _builtins.str
@@ -801,16 +818,21 @@ class CreateFaultDatasetRequest(_message.Message):
     def spec(self) -> _faults_pb2.FaultDatasetSpec:
         """The settings."""
 
+    @_builtins.property
+    def dynamics(self) -> _faults_pb2.DyrFile:
+        """The grid's own dynamics. Typical ones are assumed if it is unset."""
+
     def __init__(
         self,
         *,
         grid: _builtins.str = ...,
         spec: _faults_pb2.FaultDatasetSpec | None = ...,
         request_id: _builtins.str = ...,
+        dynamics: _faults_pb2.DyrFile | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["dynamics", b"dynamics", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["grid", b"grid", "request_id", b"request_id", "spec", b"spec"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dynamics", b"dynamics", "grid", b"grid", "request_id", b"request_id", "spec", b"spec"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
