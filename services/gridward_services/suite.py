@@ -8,10 +8,11 @@ import pkgutil
 import signal
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from typing import TYPE_CHECKING
 
 from gridward_services.runtime.executor import Executor, InProcessExecutor
 from gridward_services.runtime.job_run import Handler
@@ -20,6 +21,9 @@ from gridward_services.runtime.resources import Resources
 from gridward_services.runtime.server import Listening, serving
 from gridward_services.runtime.settings import Settings
 from gridward_services.runtime.worker import Worker
+
+if TYPE_CHECKING:
+    from gridward.monitoring.config import MonitorConfig
 
 # By module name, so that a process loads only what it runs.
 SERVICES = {
@@ -48,23 +52,23 @@ _WORKER_EXIT_TIMEOUT_S = 30.0
 
 @contextmanager
 def run_services(
-    settings: Settings, names: Iterable[str], address: str, health_address: str | None = None
+    settings: Settings, names: Iterable[str], address: str, health_address: str | None = None, monitors: Sequence["MonitorConfig"] = ()
 ) -> Iterator[Listening]:
     """Serve the named services until the block ends."""
     mounts = {name: importlib.import_module(SERVICES[name]).mount for name in names}
     with (
-        Resources(settings) as resources,
+        Resources(settings, monitors) as resources,
         serving(mounts, resources, address, health_address) as at,
     ):
         yield at
 
 
 @contextmanager
-def private_services(settings: Settings, names: Iterable[str]) -> Iterator[str]:
+def private_services(settings: Settings, names: Iterable[str], monitors: Sequence["MonitorConfig"] = ()) -> Iterator[str]:
     """Services inside this process, on a socket that only this user can open. Gives its address."""
     with (
         tempfile.TemporaryDirectory(prefix="gridward-", dir="/tmp") as folder,
-        run_services(settings, names, f"unix:{folder}/socket") as listening,
+        run_services(settings, names, f"unix:{folder}/socket", None, monitors) as listening,
     ):
         yield listening.address
 

@@ -123,7 +123,7 @@ def show_verdicts(output: Output, dataset: Dataset, answers: list[Answer]) -> Fi
                 frame,
                 f"{dataset.trajectory.load_mw[frame]:,.1f}",
                 f"{ratio[frame]:.1%}",
-                _finding(assessments[frame]),
+                finding(assessments[frame]),
                 assessments[frame].verdict,
                 assessments[frame].detector or "",
                 answers[frame].version,
@@ -146,7 +146,8 @@ def show_verdicts(output: Output, dataset: Dataset, answers: list[Answer]) -> Fi
     }
 
 
-def _finding(found: Assessment) -> str:
+def finding(found: Assessment) -> str:
+    """The grounds of a verdict, in a few words."""
     if not (margin := found.margin):
         return found.detail if found.residual is None else f"residual {found.residual:.3f}"
     size = "" if margin.margin_mw is None else f", {margin.margin_mw:,.1f} MW"

@@ -5,6 +5,8 @@ import signal
 import typer
 
 from gridward_services.cli import (
+    alarms,
+    monitor,
     cascade,
     compile,
     demo,
@@ -38,6 +40,8 @@ for commands in (
     snapshot,
     faults,
     shortterm,
+    monitor,
+    alarms,
     evaluate,
     cascade,
     stored,

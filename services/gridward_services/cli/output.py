@@ -71,12 +71,12 @@ class Output:
     def line(self, text: str = "") -> None:
         """A line of the readable form."""
         if not self.as_json:
-            typer.echo(_printable(text))
+            typer.echo(printable(text))
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         """A table of the readable form."""
         if not self.as_json:
-            cells = [list(header), *([_printable(str(cell)) for cell in row] for row in rows)]
+            cells = [list(header), *([printable(str(cell)) for cell in row] for row in rows)]
             widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
             typer.echo("\n".join("  ".join(map(str.rjust, row, widths)) for row in cells))
 
@@ -94,7 +94,7 @@ def command_output(as_json: bool) -> Iterator[Output]:
             "reason": getattr(error, "reason", "SYSTEM"),
             "message": str(error),
         }
-        typer.echo(f"error: {_printable(str(error))}", err=True)
+        typer.echo(f"error: {printable(str(error))}", err=True)
         output.print_json()
         raise typer.Exit(1) from None
     output.print_json()
@@ -163,6 +163,6 @@ def as_dict(message: "Message") -> dict[str, Any]:
     )
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Text from a file must not reach the terminal as control codes."""
     return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)

@@ -4,13 +4,17 @@ import ipaddress
 import logging
 import threading
 from contextlib import ExitStack
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gridward.errors import GridwardError, InvalidInputError
 from gridward_services.cli.options import Json
 from gridward_services.cli.output import command_output
+
+if TYPE_CHECKING:
+    from gridward.monitoring.config import MonitorConfig
 
 app = typer.Typer()
 
@@ -33,6 +37,10 @@ def serve(
     health_port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="By default, the next port up.")
     ] = None,
+    monitors: Annotated[
+        Path | None,
+        typer.Option(envvar="GRIDWARD_MONITORS", help="A file of monitors for inference to run."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Serve gRPC until interrupted."""
@@ -50,13 +58,14 @@ def serve(
             raise InvalidInputError(
                 f"no service is called {unknown.pop()}; try {', '.join(suite.SERVICES)}"
             )
+        configs = _monitors(monitors, names)
         port = DEFAULT_PORTS[names[0]] if port is None else port
         health_port = (port and port + 1) if health_port is None else health_port
         address, health_address = (_loopback(host, each) for each in (port, health_port))
         suite.log_to_stderr(logging.INFO)
         suite.stop_on_signals(stop)
         listening = stack.enter_context(
-            suite.run_services(settings, names, address, health_address)
+            suite.run_services(settings, names, address, health_address, configs)
         )
         worker = (
             None if services else stack.enter_context(suite.worker_process(settings, logging.INFO))
@@ -81,6 +90,16 @@ def worker() -> None:
     with command_output(as_json=False):
         suite.log_to_stderr(logging.INFO)
         suite.work_on_ray(Settings.from_environment(), threading.Event())
+
+
+def _monitors(path: Path | None, services: list[str]) -> "tuple[MonitorConfig, ...]":
+    if not path:
+        return ()
+    from gridward.monitoring.config import read_monitors
+
+    if "inference" not in services:
+        raise InvalidInputError("only the inference service runs monitors")
+    return read_monitors(path)
 
 
 def _loopback(host: str, port: int) -> str:

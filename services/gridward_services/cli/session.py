@@ -2,11 +2,11 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
@@ -16,6 +16,9 @@ from gridward.v1 import simulation_pb2
 from gridward_services.cli.options import is_stored
 from gridward_services.cli.output import progress
 from gridward_services.runtime.settings import Settings
+
+if TYPE_CHECKING:
+    from gridward.monitoring.config import MonitorConfig
 
 Result = TypeVar("Result")
 
@@ -74,7 +77,7 @@ class Session:
 
 
 @contextmanager
-def open_session(server: str | None, *services: str) -> Iterator[Session]:
+def open_session(server: str | None, *services: str, monitors: Sequence["MonitorConfig"] = ()) -> Iterator[Session]:
     """Reach the named services. With a server, GRIDWARD_*_ADDRESS give those that stand apart."""
     settings = Settings.from_environment()
     if server:
@@ -89,5 +92,5 @@ def open_session(server: str | None, *services: str) -> Iterator[Session]:
     else:
         from gridward_services.suite import private_services
 
-        with private_services(settings, services) as address, Client(address) as client:
+        with private_services(settings, services, monitors) as address, Client(address) as client:
             yield Session(client, settings)

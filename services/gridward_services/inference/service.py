@@ -20,13 +20,14 @@ from gridward.v1 import inference_pb2_grpc
 from gridward.wire.limits import MAX_BATCH_WINDOWS, MAX_STREAM_PMUS
 from gridward.wire.messages import array_from, enum_member, phasors_from, to_message
 from gridward_services.inference import recovery
+from gridward_services.inference.monitoring import MonitoringMethods, start_monitors
 from gridward_services.inference.served_models import Served, ServedModels
 from gridward_services.inference.snapshots import Snapshots
 from gridward_services.runtime.resources import Resources
 
 
 def mount(server: grpc.aio.Server, resources: Resources) -> Sequence[str]:
-    """Add this service to a server, and start following promotions and snapshots."""
+    """Add this service to a server, start following promotions and snapshots, and start monitors."""
     torch.set_num_threads(1)  # more make one small prediction far slower under load
     threadpool_limits(1)
     models = ServedModels(resources.peers.training, resources.artifacts)
@@ -35,7 +36,7 @@ def mount(server: grpc.aio.Server, resources: Resources) -> Sequence[str]:
     threading.Thread(target=snapshots.follow, name="snapshots", daemon=True).start()
     resources.before_shutdown += [models.stop, snapshots.stop]
     inference_pb2_grpc.add_InferenceServiceServicer_to_server(
-        InferenceService(models, snapshots), server
+        InferenceService(resources, models, snapshots), server
     )
     return ("gridward.v1.InferenceService",)
 
@@ -53,10 +54,11 @@ class _Ready(NamedTuple):
         return to_message(pb.Answer, answer)
 
 
-class InferenceService(inference_pb2_grpc.InferenceServiceServicer):
+class InferenceService(MonitoringMethods, inference_pb2_grpc.InferenceServiceServicer):
     """protos/gridward/v1/inference.proto describes each method."""
 
-    def __init__(self, models: ServedModels, snapshots: Snapshots) -> None:
+    def __init__(self, resources: Resources, models: ServedModels, snapshots: Snapshots) -> None:
+        super().__init__(resources, start_monitors(resources, models, snapshots))
         self._models, self._snapshots = models, snapshots
 
     def Assess(self, request: pb.AssessRequest, context: Any) -> pb.Answer:

@@ -1,14 +1,18 @@
 """What one process's services use, each opened when it is first needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from gridward.client import Client
 from gridward_services.runtime.artifacts import Artifacts
 from gridward_services.runtime.database import Database
 from gridward_services.runtime.queue import Queue
 from gridward_services.runtime.settings import Settings
+
+if TYPE_CHECKING:
+    from gridward.monitoring.config import MonitorConfig
 
 DEFAULT_PORTS = {"simulation": 7410, "training": 7420, "inference": 7430, "cascade": 7440}
 _PEER_TIMEOUT_S = 10.0
@@ -17,9 +21,9 @@ _PEER_TIMEOUT_S = 10.0
 class Resources(ExitStack):
     """Leaving the `with` block closes whatever was opened."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, monitors: Sequence["MonitorConfig"] = ()) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self.monitors = settings, monitors
         self.local_addresses: dict[str, str] = {}
         """Of the services in this process."""
         self.before_shutdown: list[Callable[[], None]] = []

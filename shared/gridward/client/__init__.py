@@ -3,6 +3,7 @@
 from types import TracebackType
 from typing import Self
 
+from gridward.client.alarms import AlarmsClient
 from gridward.client.cascade import CascadeClient
 from gridward.client.connection import Connection
 from gridward.client.inference import InferenceClient
@@ -38,6 +39,7 @@ class Client:
         self.planning = PlanningClient(to_simulation)
         self.training = TrainingClient(to_training)
         self.inference = InferenceClient(to_inference)
+        self.alarms = AlarmsClient(to_inference)
         self.cascade = CascadeClient(to_cascade)
         self.jobs = JobsClient(to_simulation)
 

@@ -12,7 +12,7 @@ from gridward.longterm.stream import Frame
 from gridward.longterm.verdicts import Answer, DetectorKind
 from gridward.pmu.phasors import Phasors, Terminals
 from gridward.shortterm.event import Event, RecoveryAnswer
-from gridward.v1 import event_pb2, inference_pb2_grpc, phasors_pb2
+from gridward.v1 import event_pb2, inference_pb2_grpc, phasors_pb2, verdicts_pb2
 from gridward.v1 import inference_pb2 as pb
 from gridward.wire.limits import MAX_BATCH_WINDOWS, MAX_MESSAGE_BYTES
 from gridward.wire.messages import enum_value, from_message, to_array_message, to_message
@@ -34,7 +34,7 @@ class InferenceClient:
         request = pb.AssessRequest(
             model=model,
             version=version,
-            detector=enum_value(pb.DetectorKind, detector),
+            detector=enum_value(verdicts_pb2.DetectorKind, detector),
             window=to_message(phasors_pb2.Phasors, window),
         )
         return from_message(Answer, self._connection.call(self._stub.Assess, request))
@@ -56,7 +56,7 @@ class InferenceClient:
             request = pb.BatchAssessRequest(
                 model=model,
                 version=version,
-                detector=enum_value(pb.DetectorKind, detector),
+                detector=enum_value(verdicts_pb2.DetectorKind, detector),
                 windows=message,
             )
             response = self._connection.call(self._stub.BatchAssess, request)
@@ -82,7 +82,7 @@ class InferenceClient:
             bus_ids=bus_ids,
             current_branch_ids=branches,
             current_bus_ids=buses,
-            detector=enum_value(pb.DetectorKind, detector),
+            detector=enum_value(verdicts_pb2.DetectorKind, detector),
         )
         messages = (pb.StreamAssessRequest(frame=to_message(pb.Frame, it)) for it in frames)
         with _forwarding(pb.StreamAssessRequest(start=start), messages) as requests:

@@ -22,12 +22,18 @@ class Trouble(NamedTuple):
 class Board:
     """A condition is reported as `wrong`, `right` or `unknown`. Only `right` clears an alarm."""
 
-    def __init__(self, monitor: str, clear_after_s: float, standing: Iterable[Alarm] = ()) -> None:
+    def __init__(self, monitor: str, clear_after_s: float) -> None:
         self.monitor, self._clear_after_s = monitor, clear_after_s
-        self._standing = {(it.kind, it.subject): it for it in standing}
+        self._standing: dict[tuple[AlarmKind, str], Alarm] = {}
         self._since_s: dict[tuple[AlarmKind, str], float] = {}
         """For each condition that disagrees with its alarm."""
         self._changes: list[Alarm] = []
+
+    def adopt(self, alarms: Iterable[Alarm]) -> None:
+        """Take over those that an earlier run of this monitor left standing, so that they clear."""
+        for alarm in alarms:
+            if alarm.monitor == self.monitor:
+                self._standing.setdefault((alarm.kind, alarm.subject), alarm)
 
     def standing(self, kind: AlarmKind | None = None) -> tuple[Alarm, ...]:
         """Those that have not cleared, oldest first."""

@@ -19,6 +19,7 @@ from gridward.monitoring.board import Board, Trouble
 from gridward.monitoring.fault_watch import FaultWatch
 from gridward.monitoring.history import History
 from gridward.monitoring.pmu_watch import PmuWatch
+from gridward.monitoring.status import GridView
 from gridward.pmu.obstacles import Obstacle
 from gridward.pmu.readings import Point, Readings, Role
 from gridward.shortterm.event import RecoveryAssessment
@@ -27,20 +28,6 @@ from gridward.shortterm.model import RecoveryModel
 _TICKS = 5  # to an interval: a margin that is low is assessed at each
 _RECORDING_AGE_S = 86_400  # no buffer holds a day, so older frames are a recording's
 _GRID_KINDS = *margin_watch.KINDS, AlarmKind.LOW_VOLTAGE, AlarmKind.FAULT
-
-
-@dataclass(frozen=True, kw_only=True)
-class GridView:
-    """What a monitor makes of the grid at one time."""
-
-    time_s: float | None = None
-    long_term: Assessment | None = None
-    """None if there is no long-term model."""
-    last_fault: RecoveryAssessment | None = None
-    lowest_vm_pu: float | None = None
-    lowest_bus: int | None = None
-    pmus: int = 0
-    lost_pmus: tuple[int, ...] = ()
 
 
 class Monitor:
@@ -90,6 +77,12 @@ class Monitor:
             trouble = self._data_lost(detail)
             self._board.wrong_since(AlarmKind.DATA_LOST, onset_s, onset_s + silent_s, trouble)
             self._show(Assessment.prevented(Obstacle.STALE, detail), (), None)
+
+    def finish(self) -> list[GridView]:
+        """At the end of a recording: assess its last frames, and close any open fault."""
+        views = [self._assess(0.0)] if len(self._history) else []
+        self._break_off()
+        return views
 
     def _tick(self, time_s: Floats | float) -> Floats:
         """A timestamp is rounded to the source's time base, and may fall just short."""

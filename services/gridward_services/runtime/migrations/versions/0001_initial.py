@@ -1,4 +1,4 @@
-"""Jobs, grids, datasets and the model registry."""
+"""Jobs, grids, datasets, the model registry and alarms."""
 
 from typing import Any
 
@@ -56,6 +56,17 @@ def upgrade() -> None:
         sql.Column("request_id", sql.String, unique=True),
         _required("resource", sql.LargeBinary),
     )
+    op.create_table(
+        "alarms",
+        _sequence(),
+        _required("name", sql.String, unique=True),
+        _required("monitor", sql.String),
+        _required("condition", sql.String, index=True),
+        _required("onset_time_s", sql.Double),
+        sql.Column("clear_time_s", sql.Double, index=True),
+        _required("resource", sql.LargeBinary),
+    )
+    op.create_table("alarm_events", _sequence(), _required("resource", sql.LargeBinary))
     op.create_table(
         "model_versions",
         _sequence(),

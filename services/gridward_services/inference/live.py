@@ -1,0 +1,138 @@
+"""One configured monitor at work: sources in, the promoted models, alarms out."""
+
+import logging
+import math
+import threading
+import time
+from dataclasses import replace
+
+from gridward.errors import GridwardError
+from gridward.grid.model import Grid
+from gridward.longterm.assessment import assessor_for
+from gridward.longterm.model import Model
+from gridward.longterm.verdicts import Assessment
+from gridward.monitoring.alarms import AlarmKind, Severity
+from gridward.monitoring.board import Board, Trouble
+from gridward.monitoring.config import MonitorConfig
+from gridward.monitoring.monitor import Monitor
+from gridward.monitoring.status import MonitorStatus
+from gridward.pmu.c37.concentrator import Concentrator
+from gridward.pmu.obstacles import Obstacle
+from gridward.pmu.recording import Recording
+from gridward.shortterm.model import RecoveryModel
+from gridward_services.inference.served_models import ServedModels
+from gridward_services.inference.snapshots import Snapshots
+from gridward_services.inference.spool import Spool
+
+_log = logging.getLogger(__name__)
+_READ_TIMEOUT_S, _REFRESH_INTERVAL_S, _STUCK_AFTER_S = 0.2, 0.2, 10.0
+
+
+class LiveMonitor:
+    """Whatever goes wrong is an alarm, and the monitor goes on."""
+
+    def __init__(
+        self, config: MonitorConfig, models: ServedModels, snapshots: Snapshots, spool: Spool
+    ) -> None:
+        self._config, self._models, self._snapshots, self._spool = config, models, snapshots, spool
+        self._board = Board(config.name, config.alarms.clear_after_s)
+        self._monitor = self._new_monitor()
+        self._grid: Grid | None = None
+        self._is_ready = self._has_inherited = False
+        self._status = MonitorStatus(name=config.name)
+        self._heard_at_s, self._shown_at_s = time.monotonic(), math.inf
+        self._refreshed_at_s, self._model_failure = -_REFRESH_INTERVAL_S, ""
+
+    @property
+    def status(self) -> MonitorStatus:
+        """A verdict is not shown for long after the monitor has stopped renewing it."""
+        if time.monotonic() - self._shown_at_s < _STUCK_AFTER_S:
+            return self._status
+        stuck = Assessment.prevented(Obstacle.STALE, "the monitor has stopped answering")
+        view = replace(self._status.view, long_term=stuck)
+        return replace(self._status, view=view, failure=stuck.detail)
+
+    def run(self, stop: threading.Event) -> None:
+        """Until `stop` is set."""
+        self._step(None)  # or the first frames would wait while the models load
+        self._heard_at_s = time.monotonic()
+        with Concentrator(self._config.source, wait_s=self._config.wait_s) as sources:
+            while not stop.is_set():
+                failure = self._step(sources) or self._model_failure
+                self._raise_alarms(failure)
+                self._status = replace(
+                    self._status,
+                    view=self._monitor.view,
+                    sources=sources.status(),
+                    alarms=self._board.standing(),
+                    failure=failure,
+                )
+                self._shown_at_s = time.monotonic()
+
+    def _new_monitor(self) -> Monitor:
+        return Monitor(self._config.channel_map.points, self._board, self._config.alarms)
+
+    def _refresh(self) -> None:
+        """Follow promotions and snapshots. If a new version does not fit, the last one stays."""
+        if time.monotonic() - self._refreshed_at_s < _REFRESH_INTERVAL_S:
+            return
+        self._refreshed_at_s = time.monotonic()
+        try:
+            self._use_promoted_models()
+            self._is_ready, self._model_failure = True, ""
+        except GridwardError as error:
+            self._model_failure = str(error)
+
+    def _use_promoted_models(self) -> None:
+        config, assessor, recovery, grid, versions = self._config, None, None, None, {}
+        if config.short_term_model:
+            _, versions["short_term_version"], recovery, _ = self._models.get(
+                config.short_term_model, 0, RecoveryModel
+            )
+            grid = recovery.grid
+        if config.long_term_model:
+            served = self._models.get(config.long_term_model, 0, Model)
+            assessor = assessor_for(served.model, self._snapshots.get(served.grid).grid)
+            grid = served.model.base.grid if served.model.base else grid
+            versions["long_term_version"] = served.version
+        self._monitor.use(assessor, recovery)
+        self._grid, self._status = grid, replace(self._status, **versions)  # type: ignore[arg-type]
+
+    def _take(self, frames: Recording) -> None:
+        if not len(frames):
+            causes = (f"{it.name}: {it.last_error}" for it in self._status.sources if it.last_error)
+            self._monitor.silence(time.monotonic() - self._heard_at_s, time.time(), next(causes, ""))
+            return
+        if self._is_ready:
+            self._monitor.push(self._config.channel_map.apply(frames, self._grid), time.time())
+        self._heard_at_s = time.monotonic()
+        self._status = replace(self._status, frames=self._status.frames + len(frames))
+
+    def _step(self, sources: Concentrator | None) -> str:
+        """Gives the failure, if there is one."""
+        try:
+            self._refresh()
+            if sources:
+                self._take(sources.read(_READ_TIMEOUT_S))
+            return ""
+        except Exception as error:
+            is_known = isinstance(error, GridwardError)
+            failure = str(error) if is_known else "internal error; the server's log has the cause"
+            if failure != self._status.failure:
+                _log.error("monitor %s: %s", self._config.name, error, exc_info=not is_known)
+            self._monitor, self._is_ready = self._new_monitor(), False
+            time.sleep(_READ_TIMEOUT_S)
+            return failure
+
+    def _raise_alarms(self, failure: str) -> None:
+        board, now_s = self._board, time.time()
+        if not self._has_inherited and self._spool.inherited is not None:
+            board.adopt(self._spool.inherited)
+            self._has_inherited = True
+        if failure:
+            trouble = Trouble(Severity.CRITICAL, failure, self._config.alarms.cannot_assess_after_s)
+            board.wrong(AlarmKind.MONITOR_FAILED, now_s, trouble)
+        elif self._monitor.view.time_s is not None:  # a new monitor has yet to show that it works
+            board.right(AlarmKind.MONITOR_FAILED, now_s)
+        if changes := board.take_changes():
+            self._spool.add(changes)
