@@ -52,7 +52,11 @@ _WORKER_EXIT_TIMEOUT_S = 30.0
 
 @contextmanager
 def run_services(
-    settings: Settings, names: Iterable[str], address: str, health_address: str | None = None, monitors: Sequence["MonitorConfig"] = ()
+    settings: Settings,
+    names: Iterable[str],
+    address: str,
+    health_address: str | None = None,
+    monitors: Sequence["MonitorConfig"] = (),
 ) -> Iterator[Listening]:
     """Serve the named services until the block ends."""
     mounts = {name: importlib.import_module(SERVICES[name]).mount for name in names}
@@ -64,7 +68,9 @@ def run_services(
 
 
 @contextmanager
-def private_services(settings: Settings, names: Iterable[str], monitors: Sequence["MonitorConfig"] = ()) -> Iterator[str]:
+def private_services(
+    settings: Settings, names: Iterable[str], monitors: Sequence["MonitorConfig"] = ()
+) -> Iterator[str]:
     """Services inside this process, on a socket that only this user can open. Gives its address."""
     with (
         tempfile.TemporaryDirectory(prefix="gridward-", dir="/tmp") as folder,

@@ -32,7 +32,9 @@ def changes(story, board=None, start_s=0):
     ],
 )
 def test_alarms_wait_out_their_delays_and_only_good_news_clears_them(story, expected):
-    assert [(it.onset_time_s, it.raise_time_s, it.clear_time_s) for it in changes(story)] == expected
+    assert [
+        (it.onset_time_s, it.raise_time_s, it.clear_time_s) for it in changes(story)
+    ] == expected
 
 
 def test_a_name_depends_on_the_monitor_and_the_onset_alone():

@@ -39,11 +39,12 @@ def without(readings, role):
 
 
 def test_powers_from_phasors_are_those_that_the_model_learnt_from(grid, recovery_model):
-    event, _ = simulate_event(grid, GRAVE)
-    readings, _ = rehearsal.fault(grid, GRAVE, rehearsal.Rehearsal(noise_percent=0))
+    fault = replace(GRAVE, duration_s=3.5 / 30)  # it then clears at frame 94
+    event, _ = simulate_event(grid, fault)
+    readings, _ = rehearsal.fault(grid, fault, rehearsal.Rehearsal(noise_percent=0))
     found = Powers(grid, event.channels, readings.points)(readings.values_pu)
     np.testing.assert_allclose(found[0], event.before, atol=1e-3)
-    assert abs(found[95:100] - event.after[1]).max(axis=1).min() < 5, "MW, half a frame apart"
+    np.testing.assert_allclose(found[95 : 95 + len(event.after)], event.after, atol=1e-3)
 
 
 @pytest.mark.parametrize("role", [Role.LOAD, Role.GENERATION])
@@ -63,7 +64,9 @@ def test_a_model_that_reads_more_than_the_stream_gives_is_refused(mild, recovery
 
 @pytest.mark.parametrize("rate_hz", [25, 30, 50, 120])
 @pytest.mark.parametrize(("fault", "severity"), [(MILD, Severity.INFO), (GRAVE, Severity.CRITICAL)])
-def test_a_fault_gets_one_verdict_soon_after_it_clears(grid, recovery_model, fault, severity, rate_hz):
+def test_a_fault_gets_one_verdict_soon_after_it_clears(
+    grid, recovery_model, fault, severity, rate_hz
+):
     readings, truth = rehearsal.fault(grid, fault, rehearsal.Rehearsal(rate_hz=rate_hz))
     [alarm] = faults(readings, recovery_model)
     assert (alarm.recovery.verdict.value, alarm.severity) == (truth.outcome.value, severity)
@@ -82,7 +85,9 @@ def test_a_pmus_filter_does_not_change_the_verdict(grid, recovery_model, fault):
     assert alarm.recovery.verdict.value == truth.outcome.value
 
 
-def test_the_margin_waits_out_a_fault_and_the_faults_alarm_clears(grid, mild, model, recovery_model):
+def test_the_margin_waits_out_a_fault_and_the_faults_alarm_clears(
+    grid, mild, model, recovery_model
+):
     review = assess_recording(joined(mild, rehearsal.ordinary(grid, 5)), model, recovery_model)
     [alarm] = review.alarms
     assert (alarm.kind, round(alarm.clear_time_s)) == (AlarmKind.FAULT, 14)
@@ -94,7 +99,9 @@ def test_the_margin_waits_out_a_fault_and_the_faults_alarm_clears(grid, mild, mo
 def test_a_grid_that_has_not_recovered_is_never_secure(grid, model, recovery_model):
     readings, _ = rehearsal.fault(grid, Fault(bus=4, duration_s=0.3))
     review = assess_recording(readings, model, recovery_model)
-    assert {"fault", "low_voltage"} <= {it.kind for it in review.alarms if it.severity == "critical"}
+    assert {"fault", "low_voltage"} <= {
+        it.kind for it in review.alarms if it.severity == "critical"
+    }
     assert Verdict.SECURE not in {it.long_term.verdict for it in review.views if it.time_s > 3}
 
 
@@ -126,5 +133,10 @@ def test_a_dip_that_never_clears_is_an_alarm(mild, recovery_model):
 
 
 def test_a_second_fault_gets_its_own_verdict(grid, mild, recovery_model):
-    readings = joined(frames(mild, slice(200)), frames(rehearsal.fault(grid, GRAVE)[0], slice(60, None)))
-    assert [it.recovery.verdict for it in faults(readings, recovery_model)] == ["stable", "unstable"]
+    readings = joined(
+        frames(mild, slice(200)), frames(rehearsal.fault(grid, GRAVE)[0], slice(60, None))
+    )
+    assert [it.recovery.verdict for it in faults(readings, recovery_model)] == [
+        "stable",
+        "unstable",
+    ]

@@ -102,7 +102,11 @@ def test_a_dead_missing_or_frozen_pmu_is_neither_a_collapse_nor_secure(model, ca
     bus = int(model.detector.pmu_buses[pmu])
     review = assess_recording(spoiled(calm, [bus], 5, 20, value), model)
     [lost] = [it for it in review.alarms if it.kind is AlarmKind.PMU_LOST]
-    assert (lost.subject, round(lost.raise_time_s), round(lost.clear_time_s)) == (f"bus {bus}", 8, 31)
+    assert (lost.subject, round(lost.raise_time_s), round(lost.clear_time_s)) == (
+        f"bus {bus}",
+        8,
+        31,
+    )
     assert not kinds(review) & OF_THE_GRID
     for found in (it.long_term for it in review.views if 5 < it.time_s < 20):
         is_observed = found.detector is DetectorKind.CONTINUATION
@@ -111,7 +115,9 @@ def test_a_dead_missing_or_frozen_pmu_is_neither_a_collapse_nor_secure(model, ca
 
 def test_a_collapse_is_still_raised_with_a_pmu_lost(model):
     slow = rehearsal.collapse(model.base.grid, 240, pmus_of(model))
-    review = assess_recording(spoiled(slow, [int(model.detector.pmu_buses[0])], 0, 300, np.nan), model)
+    review = assess_recording(
+        spoiled(slow, [int(model.detector.pmu_buses[0])], 0, 300, np.nan), model
+    )
     [alarm] = [it for it in review.alarms if it.kind is AlarmKind.INSECURE]
     assert "by regressor" in alarm.message
     assert Verdict.SECURE not in verdicts(review, 0, 300)
@@ -142,7 +148,9 @@ def test_losing_data_does_not_clear_a_collapse(model, falling, calm):
 def test_scattered_missing_values_are_made_good(model, calm):
     lost = np.random.default_rng(0).random(calm.values_pu.shape) < 0.02
     lost[1:] &= ~lost[:-1]
-    review = assess_recording(replace(calm, values_pu=np.where(lost, np.nan, calm.values_pu)), model)
+    review = assess_recording(
+        replace(calm, values_pu=np.where(lost, np.nan, calm.values_pu)), model
+    )
     assert (review.alarms, verdicts(review, 0, 40)) == ((), {Verdict.SECURE})
 
 
@@ -162,7 +170,9 @@ def test_silence_ends_a_secure_verdict_and_is_named_by_the_last_frame(model, cal
 
 
 @pytest.mark.parametrize(("late_s", "is_lost"), [(0.3, False), (60, True), (3e8, False)])
-def test_frames_that_come_late_are_not_secure_unless_they_are_a_recording(model, calm, late_s, is_lost):
+def test_frames_that_come_late_are_not_secure_unless_they_are_a_recording(
+    model, calm, late_s, is_lost
+):
     monitor, board = new_monitor(model, calm)
     for rows in np.split(np.arange(300), 50):
         monitor.push(frames(calm, rows), calm.time_s[rows[-1]] + late_s)
@@ -187,7 +197,9 @@ def test_a_clock_that_is_set_back_starts_the_window_again(model, calm):
 
 def test_voltages_alone_give_the_regressors_verdicts(model, calm):
     review = assess_recording(voltages_alone(calm), model)
-    assert {(it.long_term.verdict, it.long_term.detector) for it in review.views} == {("secure", "regressor")}
+    assert {(it.long_term.verdict, it.long_term.detector) for it in review.views} == {
+        ("secure", "regressor")
+    }
     fewer = voltages_alone(rehearsal.ordinary(model.base.grid, 1, rehearsal.Rehearsal((1, 2))))
     with pytest.raises(InvalidInputError, match="gives no voltage for bus 6"):
         assess_recording(fewer, model)
@@ -195,14 +207,21 @@ def test_voltages_alone_give_the_regressors_verdicts(model, calm):
 
 def test_a_model_from_recordings_is_fed_at_its_own_rate(model, falling):
     def recorded(seconds, **settings):
-        return voltages_alone(rehearsal.ordinary(model.base.grid, seconds, pmus_of(model, **settings)))
+        return voltages_alone(
+            rehearsal.ordinary(model.base.grid, seconds, pmus_of(model, **settings))
+        )
 
-    learnt = train_model(Recordings((recorded(120, seed=5).phasors(),), 8, rate_hz=30), SMALL_CONFIG)
+    learnt = train_model(
+        Recordings((recorded(120, seed=5).phasors(),), 8, rate_hz=30), SMALL_CONFIG
+    )
     assert not assess_recording(recorded(300), learnt).alarms
     assert AlarmKind.INSECURE in kinds(assess_recording(voltages_alone(falling), learnt))
     slow = assess_recording(recorded(10, rate_hz=10), learnt)
     assert "learnt from 30 frames a second" in slow.alarms[0].message
     once = recorded(10)
     twice = Readings(once.points, np.arange(2 * len(once)) / 60, once.values_pu.repeat(2, axis=0))
-    residuals = [[it.long_term.residual for it in assess_recording(each, learnt).views] for each in (once, twice)]
+    residuals = [
+        [it.long_term.residual for it in assess_recording(each, learnt).views]
+        for each in (once, twice)
+    ]
     assert residuals[0] == residuals[1]

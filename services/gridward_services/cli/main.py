@@ -6,7 +6,6 @@ import typer
 
 from gridward_services.cli import (
     alarms,
-    monitor,
     cascade,
     compile,
     demo,
@@ -15,6 +14,7 @@ from gridward_services.cli import (
     jobs,
     longterm,
     models,
+    monitor,
     planning,
     pmu,
     serve,

@@ -31,6 +31,7 @@ def follow(client: Client, output: Output, seconds: float, *, is_ours: bool) -> 
     if not statuses:
         raise WrongStateError("the server has no monitors; start it with --monitors FILE")
     standing: dict[str, Alarm] = {}
+    working: set[str] = set()
     raised: deque[Alarm] = deque(maxlen=_MOST_ALARMS_KEPT)
     with _panel(output) as show, suppress(KeyboardInterrupt):
         while time.monotonic() < end_s:
@@ -41,8 +42,9 @@ def follow(client: Client, output: Output, seconds: float, *, is_ours: bool) -> 
                 statuses = [MonitorStatus(name=it.name, failure=str(error)) for it in statuses]
                 show(statuses)
                 continue
+            working |= {it.name for it in statuses if it.view.time_s is not None}
             for it in statuses:
-                if is_ours and it.failure and it.view.lowest_bus is None and not _has_model(it):
+                if is_ours and it.failure and it.name not in working:
                     raise WrongStateError(f"monitor {it.name} cannot start: {it.failure}")
             earlier, standing = standing, {it.name: it for each in statuses for it in each.alarms}
             for alarm in (it for name, it in standing.items() if name not in earlier):
@@ -52,10 +54,6 @@ def follow(client: Client, output: Output, seconds: float, *, is_ours: bool) -> 
                 output.line(f"cleared {alarm.name}: {alarm.kind} {alarm.subject}")
             show(statuses)
     output.fields |= {"monitors": plain(statuses), "alarms": plain(list(raised))}
-
-
-def _has_model(status: MonitorStatus) -> bool:
-    return bool(status.long_term_version or status.short_term_version)
 
 
 @contextmanager
@@ -93,7 +91,10 @@ def _lines(status: MonitorStatus) -> Iterator[_Line]:
         yield f"  Last fault  {fault.verdict}: {rest}", ""
     if view.lowest_vm_pu is not None:
         sound = f"{view.pmus - len(view.lost_pmus)} of {view.pmus} sound"
-        yield f"  PMUs        {sound}; lowest {view.lowest_vm_pu:.3f} pu at bus {view.lowest_bus}", ""
+        yield (
+            f"  PMUs        {sound}; lowest {view.lowest_vm_pu:.3f} pu at bus {view.lowest_bus}",
+            "",
+        )
     down = [it for it in status.sources if not it.connected]
     yield f"  Sources     {len(status.sources) - len(down)} of {len(status.sources)} connected", ""
     for source in down[:_MOST_ALARMS_SHOWN]:
@@ -107,5 +108,9 @@ def _lines(status: MonitorStatus) -> Iterator[_Line]:
 def _long_term(status: MonitorStatus) -> _Line:
     if not (found := status.view.long_term):
         return "no verdict", "dim"
-    style = {"secure": "green", "insecure": _COLOURS[Severity.CRITICAL]}.get(found.verdict, "yellow")
-    return f"{found.verdict}: {finding(found)}" + (f" ({found.detector})" if found.detector else ""), style
+    style = {"secure": "green", "insecure": _COLOURS[Severity.CRITICAL]}.get(
+        found.verdict, "yellow"
+    )
+    return f"{found.verdict}: {finding(found)}" + (
+        f" ({found.detector})" if found.detector else ""
+    ), style

@@ -29,7 +29,11 @@ def assess_file(
         raise InvalidInputError(f"give the channel map of {path.name} with --map")
     channel_map = read_channel_map(map_path)
     described = session.client.training.get_version(name, version)
-    content, long_term, short_term = session.client.simulation.download(described.artifact_id), None, None
+    content, long_term, short_term = (
+        session.client.simulation.download(described.artifact_id),
+        None,
+        None,
+    )
     if described.HasField("recovery"):
         short_term = stored.from_bytes(RecoveryModel, content)
     else:
@@ -43,7 +47,11 @@ def assess_file(
     answers = [(it.time_s, it.long_term) for it in review.views if it.long_term]
     faults = [(it.onset_time_s, it.recovery) for it in review.alarms if it.recovery]
     if long_term:
-        changes = [it for at, it in enumerate(answers) if not at or it[1].verdict is not answers[at - 1][1].verdict]
+        changes = [
+            it
+            for at, it in enumerate(answers)
+            if not at or it[1].verdict is not answers[at - 1][1].verdict
+        ]
         output.table(
             ["time", "verdict", "assessed", "detector"],
             (
@@ -55,7 +63,9 @@ def assess_file(
         output.line("No fault was found.")
     show_alarms(output, review.alarms)
     counts = Counter(it.verdict for _, it in (answers if long_term else faults))
-    output.line(f"Verdicts: {', '.join(f'{n:,} {verdict}' for verdict, n in counts.items()) or 'none'}")
+    output.line(
+        f"Verdicts: {', '.join(f'{n:,} {verdict}' for verdict, n in counts.items()) or 'none'}"
+    )
     output.fields |= {
         "verdict_counts": counts,
         "frames": [{"time_s": time_s, **plain(it)} for time_s, it in answers],

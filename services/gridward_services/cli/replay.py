@@ -82,7 +82,9 @@ def replay(
                 output.write_file(map_out, [wire_map.to_text().encode()])
         hz = nominal_hz or round((loaded and loaded.frequency_hz) or 60)
         with (
-            ReplayServer(recording, host, port, id_code, transport, speed, loop, hz, keep_time) as server,
+            ReplayServer(
+                recording, host, port, id_code, transport, speed, loop, hz, keep_time
+            ) as server,
             suppress(KeyboardInterrupt),
         ):
             output.fields |= {"host": host, "port": server.port, "frames": len(recording)}

@@ -77,7 +77,9 @@ class Session:
 
 
 @contextmanager
-def open_session(server: str | None, *services: str, monitors: Sequence["MonitorConfig"] = ()) -> Iterator[Session]:
+def open_session(
+    server: str | None, *services: str, monitors: Sequence["MonitorConfig"] = ()
+) -> Iterator[Session]:
     """Reach the named services. With a server, GRIDWARD_*_ADDRESS give those that stand apart."""
     settings = Settings.from_environment()
     if server:

@@ -101,7 +101,9 @@ class LiveMonitor:
     def _take(self, frames: Recording) -> None:
         if not len(frames):
             causes = (f"{it.name}: {it.last_error}" for it in self._status.sources if it.last_error)
-            self._monitor.silence(time.monotonic() - self._heard_at_s, time.time(), next(causes, ""))
+            self._monitor.silence(
+                time.monotonic() - self._heard_at_s, time.time(), next(causes, "")
+            )
             return
         if self._is_ready:
             self._monitor.push(self._config.channel_map.apply(frames, self._grid), time.time())

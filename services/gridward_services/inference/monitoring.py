@@ -50,7 +50,9 @@ class MonitoringMethods:
     def __init__(self, resources: Resources, monitors: Sequence[LiveMonitor]) -> None:
         self._resources, self._monitors = resources, monitors
 
-    def ListMonitors(self, request: pb.ListMonitorsRequest, context: Any) -> pb.ListMonitorsResponse:
+    def ListMonitors(
+        self, request: pb.ListMonitorsRequest, context: Any
+    ) -> pb.ListMonitorsResponse:
         statuses = [to_message(pb.MonitorStatus, it.status) for it in self._monitors]
         return pb.ListMonitorsResponse(monitors=statuses)
 

@@ -27,7 +27,7 @@ from gridward_services.runtime.resources import Resources
 
 
 def mount(server: grpc.aio.Server, resources: Resources) -> Sequence[str]:
-    """Add this service to a server, start following promotions and snapshots, and start monitors."""
+    """Add this service to a server, with its monitors, and follow promotions and snapshots."""
     torch.set_num_threads(1)  # more make one small prediction far slower under load
     threadpool_limits(1)
     models = ServedModels(resources.peers.training, resources.artifacts)

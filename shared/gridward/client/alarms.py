@@ -34,7 +34,9 @@ class AlarmsClient:
 
     def cursor(self) -> str:
         """To `watch` from now on."""
-        return self._connection.call(self._stub.ListAlarms, pb.ListAlarmsRequest(page_size=1)).cursor
+        return self._connection.call(
+            self._stub.ListAlarms, pb.ListAlarmsRequest(page_size=1)
+        ).cursor
 
     def acknowledge(self, name: str, operator: str) -> Alarm:
         """The first acknowledgement stands."""

@@ -43,7 +43,9 @@ def read_monitors(path: Path) -> tuple[MonitorConfig, ...]:
         refuse_unknown_keys(content, ["monitor"])
         tables = _tables(content, "monitor")
         require_between("the number of monitors", len(tables), 1, MAX_MONITORS)
-        found = tuple(_monitor(it, path, f"monitor {number}") for number, it in enumerate(tables, 1))
+        found = tuple(
+            _monitor(it, path, f"monitor {number}") for number, it in enumerate(tables, 1)
+        )
         if repeated := [name for name, n in Counter(it.name for it in found).items() if n > 1]:
             raise InvalidInputError(f"two monitors are called {some_of(repeated)}", "name")
     except InvalidInputError as error:

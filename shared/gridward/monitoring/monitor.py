@@ -5,7 +5,6 @@ raises the same alarms, however the frames are batched and however fast they com
 """
 
 import itertools
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,7 +21,6 @@ from gridward.monitoring.pmu_watch import PmuWatch
 from gridward.monitoring.status import GridView
 from gridward.pmu.obstacles import Obstacle
 from gridward.pmu.readings import Point, Readings, Role
-from gridward.shortterm.event import RecoveryAssessment
 from gridward.shortterm.model import RecoveryModel
 
 _TICKS = 5  # to an interval: a margin that is low is assessed at each

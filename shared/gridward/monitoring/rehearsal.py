@@ -80,12 +80,15 @@ def fault(
         raise NumericalError(f"the fault could not be simulated: {recovery.detail}")
     pmus, start_s = _Pmus(simulator.case.network, setting), FAULT_AT_S - _BEFORE_FAULT_S
     time_s = pmus.times_s(timeline.time_s[-1] - start_s)
-    # Each frame is the simulation's latest. The half step keeps frames off the switching instants.
-    frames = np.searchsorted(timeline.time_s[1:], time_s + start_s - 0.5 / setting.rate_hz, "right")
-    generation_pu = Meter(simulator.case).generation_pu(waves, frames)
-    values_pu = pmus.read(
-        waves.voltage_pu[frames], generation_pu, which.tripped_branch, frames >= timeline.cleared
+    every = np.arange(len(timeline.time_s))
+    generation_pu = Meter(simulator.case).generation_pu(waves, every)
+    simulated_pu = pmus.read(
+        waves.voltage_pu, generation_pu, which.tripped_branch, every >= timeline.cleared
     )
+    # Half a frame keeps the frames off the instant at which the fault starts.
+    place = np.interp(time_s + start_s - 0.5 / setting.rate_hz, timeline.time_s, every)
+    earlier, later = (simulated_pu[it(place).astype(int)] for it in (np.floor, np.ceil))
+    values_pu = earlier + (place % 1)[:, None] * (later - earlier)
     return Readings(pmus.points, time_s, pmus.as_sent(time_s, values_pu)), recovery
 
 

@@ -24,52 +24,38 @@ _sym_db = _symbol_database.Default()
 
 from gridward.v1 import array_pb2 as gridward_dot_v1_dot_array__pb2
 from gridward.v1 import event_pb2 as gridward_dot_v1_dot_event__pb2
+from gridward.v1 import monitoring_pb2 as gridward_dot_v1_dot_monitoring__pb2
 from gridward.v1 import phasors_pb2 as gridward_dot_v1_dot_phasors__pb2
+from gridward.v1 import verdicts_pb2 as gridward_dot_v1_dot_verdicts__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bgridward/v1/inference.proto\x12\x0bgridward.v1\x1a\x17gridward/v1/array.proto\x1a\x17gridward/v1/event.proto\x1a\x19gridward/v1/phasors.proto\"\x82\x01\n\rAssessRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12$\n\x06window\x18\x03 \x01(\x0b\x32\x14.gridward.v1.Phasors\x12+\n\x08\x64\x65tector\x18\x04 \x01(\x0e\x32\x19.gridward.v1.DetectorKind\"\x88\x01\n\x12\x42\x61tchAssessRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12%\n\x07windows\x18\x03 \x01(\x0b\x32\x14.gridward.v1.Phasors\x12+\n\x08\x64\x65tector\x18\x04 \x01(\x0e\x32\x19.gridward.v1.DetectorKind\";\n\x13\x42\x61tchAssessResponse\x12$\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x13.gridward.v1.Answer\"p\n\x13StreamAssessRequest\x12)\n\x05start\x18\x01 \x01(\x0b\x32\x18.gridward.v1.StreamStartH\x00\x12#\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x12.gridward.v1.FrameH\x00\x42\t\n\x07\x63ontent\"\xa0\x01\n\x0bStreamStart\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0f\n\x07\x62us_ids\x18\x03 \x03(\x03\x12\x1a\n\x12\x63urrent_branch_ids\x18\x04 \x03(\x03\x12\x17\n\x0f\x63urrent_bus_ids\x18\x05 \x03(\x03\x12+\n\x08\x64\x65tector\x18\x06 \x01(\x0e\x32\x19.gridward.v1.DetectorKind\"\xa5\x01\n\x05\x46rame\x12\x0e\n\x06time_s\x18\x01 \x01(\x01\x12!\n\x05vm_pu\x18\x02 \x01(\x0b\x32\x12.gridward.v1.Array\x12\"\n\x06va_deg\x18\x03 \x01(\x0b\x32\x12.gridward.v1.Array\x12!\n\x05im_pu\x18\x04 \x01(\x0b\x32\x12.gridward.v1.Array\x12\"\n\x06ia_deg\x18\x05 \x01(\x0b\x32\x12.gridward.v1.Array\"\x90\x01\n\x06\x41nswer\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12+\n\nassessment\x18\x03 \x01(\x0b\x32\x17.gridward.v1.Assessment\x12\x13\n\x06time_s\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x19\n\x11snapshot_revision\x18\x05 \x01(\x05\x42\t\n\x07_time_s\"\x9e\x02\n\nAssessment\x12%\n\x07verdict\x18\x01 \x01(\x0e\x32\x14.gridward.v1.Verdict\x12\x15\n\x08residual\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\tthreshold\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\'\n\x08obstacle\x18\x04 \x01(\x0e\x32\x15.gridward.v1.Obstacle\x12\x0e\n\x06\x64\x65tail\x18\x05 \x01(\t\x12+\n\x08\x64\x65tector\x18\x06 \x01(\x0e\x32\x19.gridward.v1.DetectorKind\x12\'\n\x06margin\x18\x07 \x01(\x0b\x32\x17.gridward.v1.LiveMargin\x12\x10\n\x08rejected\x18\x08 \x03(\tB\x0b\n\t_residualB\x0c\n\n_threshold\"\x93\x01\n\x15\x41ssessRecoveryRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12!\n\x05\x65vent\x18\x03 \x01(\x0b\x32\x12.gridward.v1.Event\x12\x17\n\ndeadline_s\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07\x65xplain\x18\x05 \x01(\x08\x42\r\n\x0b_deadline_s\"~\n\x15StreamRecoveryRequest\x12\x31\n\x05start\x18\x01 \x01(\x0b\x32\".gridward.v1.AssessRecoveryRequest\x12\x0e\n\x06time_s\x18\x02 \x01(\x01\x12\"\n\x06values\x18\x03 \x01(\x0b\x32\x12.gridward.v1.Array\"e\n\x0eRecoveryAnswer\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x33\n\nassessment\x18\x03 \x01(\x0b\x32\x1f.gridward.v1.RecoveryAssessment\"\x94\x02\n\x12RecoveryAssessment\x12-\n\x07verdict\x18\x01 \x01(\x0e\x32\x1c.gridward.v1.RecoveryVerdict\x12!\n\x14probability_unstable\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04\x61t_s\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\'\n\x08obstacle\x18\x04 \x01(\x0e\x32\x15.gridward.v1.Obstacle\x12\x0e\n\x06\x64\x65tail\x18\x05 \x01(\t\x12$\n\x07\x64rivers\x18\x06 \x03(\x0b\x32\x13.gridward.v1.Driver\x12\x18\n\x10\x64ynamics_assumed\x18\x07 \x01(\x08\x42\x17\n\x15_probability_unstableB\x07\n\x05_at_s\"P\n\x06\x44river\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\x12\x14\n\x0c\x63ontribution\x18\x03 \x01(\x01\x12\x10\n\x08\x63hannels\x18\x04 \x03(\t\"\x87\x02\n\nLiveMargin\x12\x0f\n\x07percent\x18\x01 \x01(\x01\x12\x1b\n\x13uncertainty_percent\x18\x02 \x01(\x01\x12\x11\n\tdirection\x18\x03 \x01(\t\x12\x16\n\tmargin_mw\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x1b\n\x0euncertainty_mw\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\nweak_buses\x18\x06 \x03(\x03\x12\x16\n\x0e\x62uses_at_q_max\x18\x07 \x03(\x03\x12\x1f\n\x12time_to_collapse_s\x18\x08 \x01(\x01H\x02\x88\x01\x01\x42\x0c\n\n_margin_mwB\x11\n\x0f_uncertainty_mwB\x15\n\x13_time_to_collapse_s*g\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x12\n\x0eVERDICT_SECURE\x10\x01\x12\x14\n\x10VERDICT_INSECURE\x10\x02\x12\x19\n\x15VERDICT_CANNOT_ASSESS\x10\x03*\xdb\x02\n\x08Obstacle\x12\x18\n\x14OBSTACLE_UNSPECIFIED\x10\x00\x12\x1a\n\x16OBSTACLE_MISSING_VALUE\x10\x01\x12\x15\n\x11OBSTACLE_DEAD_PMU\x10\x02\x12\x1e\n\x1aOBSTACLE_IMPLAUSIBLE_VALUE\x10\x03\x12\x18\n\x14OBSTACLE_MISSING_PMU\x10\x04\x12\x1b\n\x17OBSTACLE_WINDOW_FILLING\x10\x05\x12\x12\n\x0eOBSTACLE_STALE\x10\x06\x12\x10\n\x0cOBSTACLE_GAP\x10\x07\x12\x19\n\x15OBSTACLE_OUT_OF_RANGE\x10\x08\x12\x14\n\x10OBSTACLE_WAITING\x10\t\x12\x19\n\x15OBSTACLE_UNOBSERVABLE\x10\n\x12\x1b\n\x17OBSTACLE_MODEL_MISMATCH\x10\x0b\x12\x1c\n\x18OBSTACLE_UNSEEN_TOPOLOGY\x10\x0c*\x93\x01\n\x0fRecoveryVerdict\x12 \n\x1cRECOVERY_VERDICT_UNSPECIFIED\x10\x00\x12\x1b\n\x17RECOVERY_VERDICT_STABLE\x10\x01\x12\x1d\n\x19RECOVERY_VERDICT_UNSTABLE\x10\x02\x12\"\n\x1eRECOVERY_VERDICT_CANNOT_ASSESS\x10\x03*\x89\x01\n\x0c\x44\x65tectorKind\x12\x1d\n\x19\x44\x45TECTOR_KIND_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x44\x45TECTOR_KIND_CONTINUATION\x10\x01\x12\x1b\n\x17\x44\x45TECTOR_KIND_REGRESSOR\x10\x02\x12\x1d\n\x19\x44\x45TECTOR_KIND_AUTOENCODER\x10\x03\x32\x92\x03\n\x10InferenceService\x12\x39\n\x06\x41ssess\x12\x1a.gridward.v1.AssessRequest\x1a\x13.gridward.v1.Answer\x12P\n\x0b\x42\x61tchAssess\x12\x1f.gridward.v1.BatchAssessRequest\x1a .gridward.v1.BatchAssessResponse\x12I\n\x0cStreamAssess\x12 .gridward.v1.StreamAssessRequest\x1a\x13.gridward.v1.Answer(\x01\x30\x01\x12Q\n\x0e\x41ssessRecovery\x12\".gridward.v1.AssessRecoveryRequest\x1a\x1b.gridward.v1.RecoveryAnswer\x12S\n\x0eStreamRecovery\x12\".gridward.v1.StreamRecoveryRequest\x1a\x1b.gridward.v1.RecoveryAnswer(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bgridward/v1/inference.proto\x12\x0bgridward.v1\x1a\x17gridward/v1/array.proto\x1a\x17gridward/v1/event.proto\x1a\x1cgridward/v1/monitoring.proto\x1a\x19gridward/v1/phasors.proto\x1a\x1agridward/v1/verdicts.proto\"\x82\x01\n\rAssessRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12$\n\x06window\x18\x03 \x01(\x0b\x32\x14.gridward.v1.Phasors\x12+\n\x08\x64\x65tector\x18\x04 \x01(\x0e\x32\x19.gridward.v1.DetectorKind\"\x88\x01\n\x12\x42\x61tchAssessRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12%\n\x07windows\x18\x03 \x01(\x0b\x32\x14.gridward.v1.Phasors\x12+\n\x08\x64\x65tector\x18\x04 \x01(\x0e\x32\x19.gridward.v1.DetectorKind\";\n\x13\x42\x61tchAssessResponse\x12$\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x13.gridward.v1.Answer\"p\n\x13StreamAssessRequest\x12)\n\x05start\x18\x01 \x01(\x0b\x32\x18.gridward.v1.StreamStartH\x00\x12#\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x12.gridward.v1.FrameH\x00\x42\t\n\x07\x63ontent\"\xa0\x01\n\x0bStreamStart\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0f\n\x07\x62us_ids\x18\x03 \x03(\x03\x12\x1a\n\x12\x63urrent_branch_ids\x18\x04 \x03(\x03\x12\x17\n\x0f\x63urrent_bus_ids\x18\x05 \x03(\x03\x12+\n\x08\x64\x65tector\x18\x06 \x01(\x0e\x32\x19.gridward.v1.DetectorKind\"\xa5\x01\n\x05\x46rame\x12\x0e\n\x06time_s\x18\x01 \x01(\x01\x12!\n\x05vm_pu\x18\x02 \x01(\x0b\x32\x12.gridward.v1.Array\x12\"\n\x06va_deg\x18\x03 \x01(\x0b\x32\x12.gridward.v1.Array\x12!\n\x05im_pu\x18\x04 \x01(\x0b\x32\x12.gridward.v1.Array\x12\"\n\x06ia_deg\x18\x05 \x01(\x0b\x32\x12.gridward.v1.Array\"\x90\x01\n\x06\x41nswer\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12+\n\nassessment\x18\x03 \x01(\x0b\x32\x17.gridward.v1.Assessment\x12\x13\n\x06time_s\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x19\n\x11snapshot_revision\x18\x05 \x01(\x05\x42\t\n\x07_time_s\"\x93\x01\n\x15\x41ssessRecoveryRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12!\n\x05\x65vent\x18\x03 \x01(\x0b\x32\x12.gridward.v1.Event\x12\x17\n\ndeadline_s\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07\x65xplain\x18\x05 \x01(\x08\x42\r\n\x0b_deadline_s\"~\n\x15StreamRecoveryRequest\x12\x31\n\x05start\x18\x01 \x01(\x0b\x32\".gridward.v1.AssessRecoveryRequest\x12\x0e\n\x06time_s\x18\x02 \x01(\x01\x12\"\n\x06values\x18\x03 \x01(\x0b\x32\x12.gridward.v1.Array\"e\n\x0eRecoveryAnswer\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x33\n\nassessment\x18\x03 \x01(\x0b\x32\x1f.gridward.v1.RecoveryAssessment2\xd8\x05\n\x10InferenceService\x12\x39\n\x06\x41ssess\x12\x1a.gridward.v1.AssessRequest\x1a\x13.gridward.v1.Answer\x12P\n\x0b\x42\x61tchAssess\x12\x1f.gridward.v1.BatchAssessRequest\x1a .gridward.v1.BatchAssessResponse\x12I\n\x0cStreamAssess\x12 .gridward.v1.StreamAssessRequest\x1a\x13.gridward.v1.Answer(\x01\x30\x01\x12Q\n\x0e\x41ssessRecovery\x12\".gridward.v1.AssessRecoveryRequest\x1a\x1b.gridward.v1.RecoveryAnswer\x12S\n\x0eStreamRecovery\x12\".gridward.v1.StreamRecoveryRequest\x1a\x1b.gridward.v1.RecoveryAnswer(\x01\x12S\n\x0cListMonitors\x12 .gridward.v1.ListMonitorsRequest\x1a!.gridward.v1.ListMonitorsResponse\x12M\n\nListAlarms\x12\x1e.gridward.v1.ListAlarmsRequest\x1a\x1f.gridward.v1.ListAlarmsResponse\x12L\n\x10\x41\x63knowledgeAlarm\x12$.gridward.v1.AcknowledgeAlarmRequest\x1a\x12.gridward.v1.Alarm\x12R\n\x0bWatchAlarms\x12\x1f.gridward.v1.WatchAlarmsRequest\x1a .gridward.v1.WatchAlarmsResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'gridward.v1.inference_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_VERDICT']._serialized_start=2343
-  _globals['_VERDICT']._serialized_end=2446
-  _globals['_OBSTACLE']._serialized_start=2449
-  _globals['_OBSTACLE']._serialized_end=2796
-  _globals['_RECOVERYVERDICT']._serialized_start=2799
-  _globals['_RECOVERYVERDICT']._serialized_end=2946
-  _globals['_DETECTORKIND']._serialized_start=2949
-  _globals['_DETECTORKIND']._serialized_end=3086
-  _globals['_ASSESSREQUEST']._serialized_start=122
-  _globals['_ASSESSREQUEST']._serialized_end=252
-  _globals['_BATCHASSESSREQUEST']._serialized_start=255
-  _globals['_BATCHASSESSREQUEST']._serialized_end=391
-  _globals['_BATCHASSESSRESPONSE']._serialized_start=393
-  _globals['_BATCHASSESSRESPONSE']._serialized_end=452
-  _globals['_STREAMASSESSREQUEST']._serialized_start=454
-  _globals['_STREAMASSESSREQUEST']._serialized_end=566
-  _globals['_STREAMSTART']._serialized_start=569
-  _globals['_STREAMSTART']._serialized_end=729
-  _globals['_FRAME']._serialized_start=732
-  _globals['_FRAME']._serialized_end=897
-  _globals['_ANSWER']._serialized_start=900
-  _globals['_ANSWER']._serialized_end=1044
-  _globals['_ASSESSMENT']._serialized_start=1047
-  _globals['_ASSESSMENT']._serialized_end=1333
-  _globals['_ASSESSRECOVERYREQUEST']._serialized_start=1336
-  _globals['_ASSESSRECOVERYREQUEST']._serialized_end=1483
-  _globals['_STREAMRECOVERYREQUEST']._serialized_start=1485
-  _globals['_STREAMRECOVERYREQUEST']._serialized_end=1611
-  _globals['_RECOVERYANSWER']._serialized_start=1613
-  _globals['_RECOVERYANSWER']._serialized_end=1714
-  _globals['_RECOVERYASSESSMENT']._serialized_start=1717
-  _globals['_RECOVERYASSESSMENT']._serialized_end=1993
-  _globals['_DRIVER']._serialized_start=1995
-  _globals['_DRIVER']._serialized_end=2075
-  _globals['_LIVEMARGIN']._serialized_start=2078
-  _globals['_LIVEMARGIN']._serialized_end=2341
-  _globals['_INFERENCESERVICE']._serialized_start=3089
-  _globals['_INFERENCESERVICE']._serialized_end=3491
+  _globals['_ASSESSREQUEST']._serialized_start=180
+  _globals['_ASSESSREQUEST']._serialized_end=310
+  _globals['_BATCHASSESSREQUEST']._serialized_start=313
+  _globals['_BATCHASSESSREQUEST']._serialized_end=449
+  _globals['_BATCHASSESSRESPONSE']._serialized_start=451
+  _globals['_BATCHASSESSRESPONSE']._serialized_end=510
+  _globals['_STREAMASSESSREQUEST']._serialized_start=512
+  _globals['_STREAMASSESSREQUEST']._serialized_end=624
+  _globals['_STREAMSTART']._serialized_start=627
+  _globals['_STREAMSTART']._serialized_end=787
+  _globals['_FRAME']._serialized_start=790
+  _globals['_FRAME']._serialized_end=955
+  _globals['_ANSWER']._serialized_start=958
+  _globals['_ANSWER']._serialized_end=1102
+  _globals['_ASSESSRECOVERYREQUEST']._serialized_start=1105
+  _globals['_ASSESSRECOVERYREQUEST']._serialized_end=1252
+  _globals['_STREAMRECOVERYREQUEST']._serialized_start=1254
+  _globals['_STREAMRECOVERYREQUEST']._serialized_end=1380
+  _globals['_RECOVERYANSWER']._serialized_start=1382
+  _globals['_RECOVERYANSWER']._serialized_end=1483
+  _globals['_INFERENCESERVICE']._serialized_start=1486
+  _globals['_INFERENCESERVICE']._serialized_end=2214
 # @@protoc_insertion_point(module_scope)

@@ -7,10 +7,10 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
-from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from gridward.v1 import array_pb2 as _array_pb2
 from gridward.v1 import event_pb2 as _event_pb2
 from gridward.v1 import phasors_pb2 as _phasors_pb2
+from gridward.v1 import verdicts_pb2 as _verdicts_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -21,154 +21,6 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
-
-class _Verdict:
-    ValueType = _typing.NewType("ValueType", _builtins.int)
-    V: _TypeAlias = ValueType  # noqa: Y015
-
-class _VerdictEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Verdict.ValueType], _builtins.type):
-    DESCRIPTOR: _descriptor.EnumDescriptor
-    VERDICT_UNSPECIFIED: _Verdict.ValueType  # 0
-    """Never sent."""
-    VERDICT_SECURE: _Verdict.ValueType  # 1
-    """The margin meets its criteria, or the window looks like the secure ones of training."""
-    VERDICT_INSECURE: _Verdict.ValueType  # 2
-    """It does not."""
-    VERDICT_CANNOT_ASSESS: _Verdict.ValueType  # 3
-    """The data does not allow a verdict."""
-
-class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper):
-    """The long-term voltage stability of a window's last frame."""
-
-VERDICT_UNSPECIFIED: Verdict.ValueType  # 0
-"""Never sent."""
-VERDICT_SECURE: Verdict.ValueType  # 1
-"""The margin meets its criteria, or the window looks like the secure ones of training."""
-VERDICT_INSECURE: Verdict.ValueType  # 2
-"""It does not."""
-VERDICT_CANNOT_ASSESS: Verdict.ValueType  # 3
-"""The data does not allow a verdict."""
-Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
-
-class _Obstacle:
-    ValueType = _typing.NewType("ValueType", _builtins.int)
-    V: _TypeAlias = ValueType  # noqa: Y015
-
-class _ObstacleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Obstacle.ValueType], _builtins.type):
-    DESCRIPTOR: _descriptor.EnumDescriptor
-    OBSTACLE_UNSPECIFIED: _Obstacle.ValueType  # 0
-    """There is none."""
-    OBSTACLE_MISSING_VALUE: _Obstacle.ValueType  # 1
-    """A value is NaN or infinite."""
-    OBSTACLE_DEAD_PMU: _Obstacle.ValueType  # 2
-    """A magnitude is under 0.1 pu."""
-    OBSTACLE_IMPLAUSIBLE_VALUE: _Obstacle.ValueType  # 3
-    """A magnitude is over 2 pu."""
-    OBSTACLE_MISSING_PMU: _Obstacle.ValueType  # 4
-    """A bus or channel that the model reads is absent."""
-    OBSTACLE_WINDOW_FILLING: _Obstacle.ValueType  # 5
-    """The stream has not yet sent a whole window."""
-    OBSTACLE_STALE: _Obstacle.ValueType  # 6
-    """Time did not advance, the frame repeats the one before, or a PMU is frozen."""
-    OBSTACLE_GAP: _Obstacle.ValueType  # 7
-    """Frames are missing."""
-    OBSTACLE_OUT_OF_RANGE: _Obstacle.ValueType  # 8
-    """A measurement is well beyond any that the model was trained on."""
-    OBSTACLE_WAITING: _Obstacle.ValueType  # 9
-    """A short-term model is unsure, and needs later frames."""
-    OBSTACLE_UNOBSERVABLE: _Obstacle.ValueType  # 10
-    """The usable measurements leave some bus's voltage open."""
-    OBSTACLE_MODEL_MISMATCH: _Obstacle.ValueType  # 11
-    """The measurements do not fit the grid's model. Its snapshot may be out of date."""
-    OBSTACLE_UNSEEN_TOPOLOGY: _Obstacle.ValueType  # 12
-    """Only a learnt detector could answer, and it was trained on another topology."""
-
-class Obstacle(_Obstacle, metaclass=_ObstacleEnumTypeWrapper):
-    """Why a window or an event cannot be assessed."""
-
-OBSTACLE_UNSPECIFIED: Obstacle.ValueType  # 0
-"""There is none."""
-OBSTACLE_MISSING_VALUE: Obstacle.ValueType  # 1
-"""A value is NaN or infinite."""
-OBSTACLE_DEAD_PMU: Obstacle.ValueType  # 2
-"""A magnitude is under 0.1 pu."""
-OBSTACLE_IMPLAUSIBLE_VALUE: Obstacle.ValueType  # 3
-"""A magnitude is over 2 pu."""
-OBSTACLE_MISSING_PMU: Obstacle.ValueType  # 4
-"""A bus or channel that the model reads is absent."""
-OBSTACLE_WINDOW_FILLING: Obstacle.ValueType  # 5
-"""The stream has not yet sent a whole window."""
-OBSTACLE_STALE: Obstacle.ValueType  # 6
-"""Time did not advance, the frame repeats the one before, or a PMU is frozen."""
-OBSTACLE_GAP: Obstacle.ValueType  # 7
-"""Frames are missing."""
-OBSTACLE_OUT_OF_RANGE: Obstacle.ValueType  # 8
-"""A measurement is well beyond any that the model was trained on."""
-OBSTACLE_WAITING: Obstacle.ValueType  # 9
-"""A short-term model is unsure, and needs later frames."""
-OBSTACLE_UNOBSERVABLE: Obstacle.ValueType  # 10
-"""The usable measurements leave some bus's voltage open."""
-OBSTACLE_MODEL_MISMATCH: Obstacle.ValueType  # 11
-"""The measurements do not fit the grid's model. Its snapshot may be out of date."""
-OBSTACLE_UNSEEN_TOPOLOGY: Obstacle.ValueType  # 12
-"""Only a learnt detector could answer, and it was trained on another topology."""
-Global___Obstacle: _TypeAlias = Obstacle  # noqa: Y015
-
-class _RecoveryVerdict:
-    ValueType = _typing.NewType("ValueType", _builtins.int)
-    V: _TypeAlias = ValueType  # noqa: Y015
-
-class _RecoveryVerdictEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RecoveryVerdict.ValueType], _builtins.type):
-    DESCRIPTOR: _descriptor.EnumDescriptor
-    RECOVERY_VERDICT_UNSPECIFIED: _RecoveryVerdict.ValueType  # 0
-    """Never sent."""
-    RECOVERY_VERDICT_STABLE: _RecoveryVerdict.ValueType  # 1
-    """They will."""
-    RECOVERY_VERDICT_UNSTABLE: _RecoveryVerdict.ValueType  # 2
-    """They will not."""
-    RECOVERY_VERDICT_CANNOT_ASSESS: _RecoveryVerdict.ValueType  # 3
-    """The data does not allow a verdict."""
-
-class RecoveryVerdict(_RecoveryVerdict, metaclass=_RecoveryVerdictEnumTypeWrapper):
-    """Whether the voltages will recover."""
-
-RECOVERY_VERDICT_UNSPECIFIED: RecoveryVerdict.ValueType  # 0
-"""Never sent."""
-RECOVERY_VERDICT_STABLE: RecoveryVerdict.ValueType  # 1
-"""They will."""
-RECOVERY_VERDICT_UNSTABLE: RecoveryVerdict.ValueType  # 2
-"""They will not."""
-RECOVERY_VERDICT_CANNOT_ASSESS: RecoveryVerdict.ValueType  # 3
-"""The data does not allow a verdict."""
-Global___RecoveryVerdict: _TypeAlias = RecoveryVerdict  # noqa: Y015
-
-class _DetectorKind:
-    ValueType = _typing.NewType("ValueType", _builtins.int)
-    V: _TypeAlias = ValueType  # noqa: Y015
-
-class _DetectorKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_DetectorKind.ValueType], _builtins.type):
-    DESCRIPTOR: _descriptor.EnumDescriptor
-    DETECTOR_KIND_UNSPECIFIED: _DetectorKind.ValueType  # 0
-    """None in particular."""
-    DETECTOR_KIND_CONTINUATION: _DetectorKind.ValueType  # 1
-    """Needs the grid's model, and currents that observe every bus."""
-    DETECTOR_KIND_REGRESSOR: _DetectorKind.ValueType  # 2
-    """Needs a simulated dataset, and all but one of its PMUs' voltages."""
-    DETECTOR_KIND_AUTOENCODER: _DetectorKind.ValueType  # 3
-    """Needs only secure recordings."""
-
-class DetectorKind(_DetectorKind, metaclass=_DetectorKindEnumTypeWrapper):
-    """From the best to the one that needs least."""
-
-DETECTOR_KIND_UNSPECIFIED: DetectorKind.ValueType  # 0
-"""None in particular."""
-DETECTOR_KIND_CONTINUATION: DetectorKind.ValueType  # 1
-"""Needs the grid's model, and currents that observe every bus."""
-DETECTOR_KIND_REGRESSOR: DetectorKind.ValueType  # 2
-"""Needs a simulated dataset, and all but one of its PMUs' voltages."""
-DETECTOR_KIND_AUTOENCODER: DetectorKind.ValueType  # 3
-"""Needs only secure recordings."""
-Global___DetectorKind: _TypeAlias = DetectorKind  # noqa: Y015
 
 @_typing.final
 class AssessRequest(_message.Message):
@@ -184,7 +36,7 @@ class AssessRequest(_message.Message):
     """The model's name."""
     version: _builtins.int
     """0 for the promoted one."""
-    detector: Global___DetectorKind.ValueType
+    detector: _verdicts_pb2.DetectorKind.ValueType
     """By default, the best that the data supports."""
     @_builtins.property
     def window(self) -> _phasors_pb2.Phasors:
@@ -196,7 +48,7 @@ class AssessRequest(_message.Message):
         model: _builtins.str = ...,
         version: _builtins.int = ...,
         window: _phasors_pb2.Phasors | None = ...,
-        detector: Global___DetectorKind.ValueType = ...,
+        detector: _verdicts_pb2.DetectorKind.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -220,7 +72,7 @@ class BatchAssessRequest(_message.Message):
     """The model's name."""
     version: _builtins.int
     """0 for the promoted one."""
-    detector: Global___DetectorKind.ValueType
+    detector: _verdicts_pb2.DetectorKind.ValueType
     """By default, the best that the data supports."""
     @_builtins.property
     def windows(self) -> _phasors_pb2.Phasors:
@@ -232,7 +84,7 @@ class BatchAssessRequest(_message.Message):
         model: _builtins.str = ...,
         version: _builtins.int = ...,
         windows: _phasors_pb2.Phasors | None = ...,
-        detector: Global___DetectorKind.ValueType = ...,
+        detector: _verdicts_pb2.DetectorKind.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["windows", b"windows"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -314,7 +166,7 @@ class StreamStart(_message.Message):
     """The model's name."""
     version: _builtins.int
     """0 follows promotions while the stream stays open."""
-    detector: Global___DetectorKind.ValueType
+    detector: _verdicts_pb2.DetectorKind.ValueType
     """By default, the best that the data supports."""
     @_builtins.property
     def bus_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -336,7 +188,7 @@ class StreamStart(_message.Message):
         bus_ids: _abc.Iterable[_builtins.int] | None = ...,
         current_branch_ids: _abc.Iterable[_builtins.int] | None = ...,
         current_bus_ids: _abc.Iterable[_builtins.int] | None = ...,
-        detector: Global___DetectorKind.ValueType = ...,
+        detector: _verdicts_pb2.DetectorKind.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -412,7 +264,7 @@ class Answer(_message.Message):
     snapshot_revision: _builtins.int
     """Of the grid's snapshot that was used; 0 if there is none."""
     @_builtins.property
-    def assessment(self) -> Global___Assessment:
+    def assessment(self) -> _verdicts_pb2.Assessment:
         """Its verdict."""
 
     def __init__(
@@ -420,7 +272,7 @@ class Answer(_message.Message):
         *,
         model: _builtins.str = ...,
         version: _builtins.int = ...,
-        assessment: Global___Assessment | None = ...,
+        assessment: _verdicts_pb2.Assessment | None = ...,
         time_s: _builtins.float | None = ...,
         snapshot_revision: _builtins.int = ...,
     ) -> None: ...
@@ -433,67 +285,6 @@ class Answer(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__time_s) -> _WhichOneofReturnType__time_s | None: ...
 
 Global___Answer: _TypeAlias = Answer  # noqa: Y015
-
-@_typing.final
-class Assessment(_message.Message):
-    """The verdict on one window."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    VERDICT_FIELD_NUMBER: _builtins.int
-    RESIDUAL_FIELD_NUMBER: _builtins.int
-    THRESHOLD_FIELD_NUMBER: _builtins.int
-    OBSTACLE_FIELD_NUMBER: _builtins.int
-    DETAIL_FIELD_NUMBER: _builtins.int
-    DETECTOR_FIELD_NUMBER: _builtins.int
-    MARGIN_FIELD_NUMBER: _builtins.int
-    REJECTED_FIELD_NUMBER: _builtins.int
-    verdict: Global___Verdict.ValueType
-    """Treat anything but VERDICT_SECURE as not known to be secure."""
-    residual: _builtins.float
-    """The autoencoder's weighted reconstruction error, if it answered."""
-    threshold: _builtins.float
-    """A residual above this is insecure."""
-    obstacle: Global___Obstacle.ValueType
-    """Why the window cannot be assessed, if so."""
-    detail: _builtins.str
-    """The obstacle in words, or why a better detector could not answer."""
-    detector: Global___DetectorKind.ValueType
-    """Which one answered."""
-    @_builtins.property
-    def margin(self) -> Global___LiveMargin:
-        """From continuation or the regressor."""
-
-    @_builtins.property
-    def rejected(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Measurements that did not fit the rest, and were left out."""
-
-    def __init__(
-        self,
-        *,
-        verdict: Global___Verdict.ValueType = ...,
-        residual: _builtins.float | None = ...,
-        threshold: _builtins.float | None = ...,
-        obstacle: Global___Obstacle.ValueType = ...,
-        detail: _builtins.str = ...,
-        detector: Global___DetectorKind.ValueType = ...,
-        margin: Global___LiveMargin | None = ...,
-        rejected: _abc.Iterable[_builtins.str] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_residual", b"_residual", "_threshold", b"_threshold", "margin", b"margin", "residual", b"residual", "threshold", b"threshold"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_residual", b"_residual", "_threshold", b"_threshold", "detail", b"detail", "detector", b"detector", "margin", b"margin", "obstacle", b"obstacle", "rejected", b"rejected", "residual", b"residual", "threshold", b"threshold", "verdict", b"verdict"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__residual: _TypeAlias = _typing.Literal["residual"]  # noqa: Y015
-    _WhichOneofArgType__residual: _TypeAlias = _typing.Literal["_residual", b"_residual"]  # noqa: Y015
-    _WhichOneofReturnType__threshold: _TypeAlias = _typing.Literal["threshold"]  # noqa: Y015
-    _WhichOneofArgType__threshold: _TypeAlias = _typing.Literal["_threshold", b"_threshold"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__residual) -> _WhichOneofReturnType__residual | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__threshold) -> _WhichOneofReturnType__threshold | None: ...
-
-Global___Assessment: _TypeAlias = Assessment  # noqa: Y015
 
 @_typing.final
 class AssessRecoveryRequest(_message.Message):
@@ -585,7 +376,7 @@ class RecoveryAnswer(_message.Message):
     version: _builtins.int
     """The version that answered."""
     @_builtins.property
-    def assessment(self) -> Global___RecoveryAssessment:
+    def assessment(self) -> _verdicts_pb2.RecoveryAssessment:
         """Its verdict."""
 
     def __init__(
@@ -593,7 +384,7 @@ class RecoveryAnswer(_message.Message):
         *,
         model: _builtins.str = ...,
         version: _builtins.int = ...,
-        assessment: Global___RecoveryAssessment | None = ...,
+        assessment: _verdicts_pb2.RecoveryAssessment | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["assessment", b"assessment"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -602,159 +393,3 @@ class RecoveryAnswer(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RecoveryAnswer: _TypeAlias = RecoveryAnswer  # noqa: Y015
-
-@_typing.final
-class RecoveryAssessment(_message.Message):
-    """The verdict on one event."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    VERDICT_FIELD_NUMBER: _builtins.int
-    PROBABILITY_UNSTABLE_FIELD_NUMBER: _builtins.int
-    AT_S_FIELD_NUMBER: _builtins.int
-    OBSTACLE_FIELD_NUMBER: _builtins.int
-    DETAIL_FIELD_NUMBER: _builtins.int
-    DRIVERS_FIELD_NUMBER: _builtins.int
-    DYNAMICS_ASSUMED_FIELD_NUMBER: _builtins.int
-    verdict: Global___RecoveryVerdict.ValueType
-    """Treat anything but RECOVERY_VERDICT_STABLE as not known to be stable."""
-    probability_unstable: _builtins.float
-    """Calibrated on validation events. The threshold is well under one half."""
-    at_s: _builtins.float
-    """The checkpoint that gave the probability."""
-    obstacle: Global___Obstacle.ValueType
-    """Why the event cannot be assessed, if so."""
-    detail: _builtins.str
-    """The obstacle in words, with the channels concerned."""
-    dynamics_assumed: _builtins.bool
-    """Whether the model learnt from dynamics that are not all the grid's own."""
-    @_builtins.property
-    def drivers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Driver]:
-        """On request, the strongest first."""
-
-    def __init__(
-        self,
-        *,
-        verdict: Global___RecoveryVerdict.ValueType = ...,
-        probability_unstable: _builtins.float | None = ...,
-        at_s: _builtins.float | None = ...,
-        obstacle: Global___Obstacle.ValueType = ...,
-        detail: _builtins.str = ...,
-        drivers: _abc.Iterable[Global___Driver] | None = ...,
-        dynamics_assumed: _builtins.bool = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_at_s", b"_at_s", "_probability_unstable", b"_probability_unstable", "at_s", b"at_s", "probability_unstable", b"probability_unstable"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_at_s", b"_at_s", "_probability_unstable", b"_probability_unstable", "at_s", b"at_s", "detail", b"detail", "drivers", b"drivers", "dynamics_assumed", b"dynamics_assumed", "obstacle", b"obstacle", "probability_unstable", b"probability_unstable", "verdict", b"verdict"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__at_s: _TypeAlias = _typing.Literal["at_s"]  # noqa: Y015
-    _WhichOneofArgType__at_s: _TypeAlias = _typing.Literal["_at_s", b"_at_s"]  # noqa: Y015
-    _WhichOneofReturnType__probability_unstable: _TypeAlias = _typing.Literal["probability_unstable"]  # noqa: Y015
-    _WhichOneofArgType__probability_unstable: _TypeAlias = _typing.Literal["_probability_unstable", b"_probability_unstable"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__at_s) -> _WhichOneofReturnType__at_s | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__probability_unstable) -> _WhichOneofReturnType__probability_unstable | None: ...
-
-Global___RecoveryAssessment: _TypeAlias = RecoveryAssessment  # noqa: Y015
-
-@_typing.final
-class Driver(_message.Message):
-    """A feature that moved a verdict."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    FEATURE_FIELD_NUMBER: _builtins.int
-    VALUE_FIELD_NUMBER: _builtins.int
-    CONTRIBUTION_FIELD_NUMBER: _builtins.int
-    CHANNELS_FIELD_NUMBER: _builtins.int
-    feature: _builtins.str
-    """In words."""
-    value: _builtins.float
-    """Its value in this event."""
-    contribution: _builtins.float
-    """Its Shapley value in the first layer's score. Positive is towards unstable."""
-    @_builtins.property
-    def channels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The measurements behind it, if it describes one bus. They may be estimated."""
-
-    def __init__(
-        self,
-        *,
-        feature: _builtins.str = ...,
-        value: _builtins.float = ...,
-        contribution: _builtins.float = ...,
-        channels: _abc.Iterable[_builtins.str] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "contribution", b"contribution", "feature", b"feature", "value", b"value"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Driver: _TypeAlias = Driver  # noqa: Y015
-
-@_typing.final
-class LiveMargin(_message.Message):
-    """The margin that is nearest to its criterion. The regressor gives only the percentages."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    PERCENT_FIELD_NUMBER: _builtins.int
-    UNCERTAINTY_PERCENT_FIELD_NUMBER: _builtins.int
-    DIRECTION_FIELD_NUMBER: _builtins.int
-    MARGIN_MW_FIELD_NUMBER: _builtins.int
-    UNCERTAINTY_MW_FIELD_NUMBER: _builtins.int
-    WEAK_BUSES_FIELD_NUMBER: _builtins.int
-    BUSES_AT_Q_MAX_FIELD_NUMBER: _builtins.int
-    TIME_TO_COLLAPSE_S_FIELD_NUMBER: _builtins.int
-    percent: _builtins.float
-    """Of the base case's margin along the same direction."""
-    uncertainty_percent: _builtins.float
-    """One standard error, from the noise of the measurements."""
-    direction: _builtins.str
-    """A configured one, or `observed`: the way that the grid has moved from its base case."""
-    margin_mw: _builtins.float
-    """The load that can be added along it."""
-    uncertainty_mw: _builtins.float
-    """One standard error."""
-    time_to_collapse_s: _builtins.float
-    """On a stream, if the margin has been clearly falling."""
-    @_builtins.property
-    def weak_buses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Whose voltage falls fastest at the limit, weakest first."""
-
-    @_builtins.property
-    def buses_at_q_max(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Whose generators are at their limit now."""
-
-    def __init__(
-        self,
-        *,
-        percent: _builtins.float = ...,
-        uncertainty_percent: _builtins.float = ...,
-        direction: _builtins.str = ...,
-        margin_mw: _builtins.float | None = ...,
-        uncertainty_mw: _builtins.float | None = ...,
-        weak_buses: _abc.Iterable[_builtins.int] | None = ...,
-        buses_at_q_max: _abc.Iterable[_builtins.int] | None = ...,
-        time_to_collapse_s: _builtins.float | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_margin_mw", b"_margin_mw", "_time_to_collapse_s", b"_time_to_collapse_s", "_uncertainty_mw", b"_uncertainty_mw", "margin_mw", b"margin_mw", "time_to_collapse_s", b"time_to_collapse_s", "uncertainty_mw", b"uncertainty_mw"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_margin_mw", b"_margin_mw", "_time_to_collapse_s", b"_time_to_collapse_s", "_uncertainty_mw", b"_uncertainty_mw", "buses_at_q_max", b"buses_at_q_max", "direction", b"direction", "margin_mw", b"margin_mw", "percent", b"percent", "time_to_collapse_s", b"time_to_collapse_s", "uncertainty_mw", b"uncertainty_mw", "uncertainty_percent", b"uncertainty_percent", "weak_buses", b"weak_buses"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__margin_mw: _TypeAlias = _typing.Literal["margin_mw"]  # noqa: Y015
-    _WhichOneofArgType__margin_mw: _TypeAlias = _typing.Literal["_margin_mw", b"_margin_mw"]  # noqa: Y015
-    _WhichOneofReturnType__time_to_collapse_s: _TypeAlias = _typing.Literal["time_to_collapse_s"]  # noqa: Y015
-    _WhichOneofArgType__time_to_collapse_s: _TypeAlias = _typing.Literal["_time_to_collapse_s", b"_time_to_collapse_s"]  # noqa: Y015
-    _WhichOneofReturnType__uncertainty_mw: _TypeAlias = _typing.Literal["uncertainty_mw"]  # noqa: Y015
-    _WhichOneofArgType__uncertainty_mw: _TypeAlias = _typing.Literal["_uncertainty_mw", b"_uncertainty_mw"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__margin_mw) -> _WhichOneofReturnType__margin_mw | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__time_to_collapse_s) -> _WhichOneofReturnType__time_to_collapse_s | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__uncertainty_mw) -> _WhichOneofReturnType__uncertainty_mw | None: ...
-
-Global___LiveMargin: _TypeAlias = LiveMargin  # noqa: Y015

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from gridward.v1 import inference_pb2 as gridward_dot_v1_dot_inference__pb2
+from gridward.v1 import monitoring_pb2 as gridward_dot_v1_dot_monitoring__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -60,6 +61,26 @@ class InferenceServiceStub:
                 request_serializer=gridward_dot_v1_dot_inference__pb2.StreamRecoveryRequest.SerializeToString,
                 response_deserializer=gridward_dot_v1_dot_inference__pb2.RecoveryAnswer.FromString,
                 _registered_method=True)
+        self.ListMonitors = channel.unary_unary(
+                '/gridward.v1.InferenceService/ListMonitors',
+                request_serializer=gridward_dot_v1_dot_monitoring__pb2.ListMonitorsRequest.SerializeToString,
+                response_deserializer=gridward_dot_v1_dot_monitoring__pb2.ListMonitorsResponse.FromString,
+                _registered_method=True)
+        self.ListAlarms = channel.unary_unary(
+                '/gridward.v1.InferenceService/ListAlarms',
+                request_serializer=gridward_dot_v1_dot_monitoring__pb2.ListAlarmsRequest.SerializeToString,
+                response_deserializer=gridward_dot_v1_dot_monitoring__pb2.ListAlarmsResponse.FromString,
+                _registered_method=True)
+        self.AcknowledgeAlarm = channel.unary_unary(
+                '/gridward.v1.InferenceService/AcknowledgeAlarm',
+                request_serializer=gridward_dot_v1_dot_monitoring__pb2.AcknowledgeAlarmRequest.SerializeToString,
+                response_deserializer=gridward_dot_v1_dot_monitoring__pb2.Alarm.FromString,
+                _registered_method=True)
+        self.WatchAlarms = channel.unary_stream(
+                '/gridward.v1.InferenceService/WatchAlarms',
+                request_serializer=gridward_dot_v1_dot_monitoring__pb2.WatchAlarmsRequest.SerializeToString,
+                response_deserializer=gridward_dot_v1_dot_monitoring__pb2.WatchAlarmsResponse.FromString,
+                _registered_method=True)
 
 
 class InferenceServiceServicer:
@@ -103,6 +124,35 @@ class InferenceServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListMonitors(self, request, context):
+        """What this server's monitors make of their grids now. Its operator names them and their sources.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAlarms(self, request, context):
+        """Lists the stored alarms of every monitor, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AcknowledgeAlarm(self, request, context):
+        """Records who has seen an alarm. The first acknowledgement stands, and none clears it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchAlarms(self, request, context):
+        """Sends every change to an alarm after a cursor, in order and without end. After a disconnect,
+        call again with the cursor of the last event that you dealt with.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_InferenceServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -130,6 +180,26 @@ def add_InferenceServiceServicer_to_server(servicer, server):
                     servicer.StreamRecovery,
                     request_deserializer=gridward_dot_v1_dot_inference__pb2.StreamRecoveryRequest.FromString,
                     response_serializer=gridward_dot_v1_dot_inference__pb2.RecoveryAnswer.SerializeToString,
+            ),
+            'ListMonitors': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListMonitors,
+                    request_deserializer=gridward_dot_v1_dot_monitoring__pb2.ListMonitorsRequest.FromString,
+                    response_serializer=gridward_dot_v1_dot_monitoring__pb2.ListMonitorsResponse.SerializeToString,
+            ),
+            'ListAlarms': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAlarms,
+                    request_deserializer=gridward_dot_v1_dot_monitoring__pb2.ListAlarmsRequest.FromString,
+                    response_serializer=gridward_dot_v1_dot_monitoring__pb2.ListAlarmsResponse.SerializeToString,
+            ),
+            'AcknowledgeAlarm': grpc.unary_unary_rpc_method_handler(
+                    servicer.AcknowledgeAlarm,
+                    request_deserializer=gridward_dot_v1_dot_monitoring__pb2.AcknowledgeAlarmRequest.FromString,
+                    response_serializer=gridward_dot_v1_dot_monitoring__pb2.Alarm.SerializeToString,
+            ),
+            'WatchAlarms': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchAlarms,
+                    request_deserializer=gridward_dot_v1_dot_monitoring__pb2.WatchAlarmsRequest.FromString,
+                    response_serializer=gridward_dot_v1_dot_monitoring__pb2.WatchAlarmsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -268,6 +338,114 @@ class InferenceService:
             '/gridward.v1.InferenceService/StreamRecovery',
             gridward_dot_v1_dot_inference__pb2.StreamRecoveryRequest.SerializeToString,
             gridward_dot_v1_dot_inference__pb2.RecoveryAnswer.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListMonitors(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.InferenceService/ListMonitors',
+            gridward_dot_v1_dot_monitoring__pb2.ListMonitorsRequest.SerializeToString,
+            gridward_dot_v1_dot_monitoring__pb2.ListMonitorsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAlarms(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.InferenceService/ListAlarms',
+            gridward_dot_v1_dot_monitoring__pb2.ListAlarmsRequest.SerializeToString,
+            gridward_dot_v1_dot_monitoring__pb2.ListAlarmsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AcknowledgeAlarm(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.InferenceService/AcknowledgeAlarm',
+            gridward_dot_v1_dot_monitoring__pb2.AcknowledgeAlarmRequest.SerializeToString,
+            gridward_dot_v1_dot_monitoring__pb2.Alarm.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchAlarms(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/gridward.v1.InferenceService/WatchAlarms',
+            gridward_dot_v1_dot_monitoring__pb2.WatchAlarmsRequest.SerializeToString,
+            gridward_dot_v1_dot_monitoring__pb2.WatchAlarmsResponse.FromString,
             options,
             channel_credentials,
             insecure,

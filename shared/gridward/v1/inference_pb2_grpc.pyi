@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from gridward.v1 import inference_pb2 as _inference_pb2
+from gridward.v1 import monitoring_pb2 as _monitoring_pb2
 from grpc import aio as _aio
 import abc as _abc_1
 import grpc as _grpc
@@ -47,6 +48,16 @@ class InferenceServiceStub:
     """Takes an event and then its later frames, and answers as soon as the model is sure, the
     deadline is reached, or the frames stop for 2 s.
     """
+    ListMonitors: _grpc.UnaryUnaryMultiCallable[_monitoring_pb2.ListMonitorsRequest, _monitoring_pb2.ListMonitorsResponse]
+    """What this server's monitors make of their grids now. Its operator names them and their sources."""
+    ListAlarms: _grpc.UnaryUnaryMultiCallable[_monitoring_pb2.ListAlarmsRequest, _monitoring_pb2.ListAlarmsResponse]
+    """Lists the stored alarms of every monitor, newest first."""
+    AcknowledgeAlarm: _grpc.UnaryUnaryMultiCallable[_monitoring_pb2.AcknowledgeAlarmRequest, _monitoring_pb2.Alarm]
+    """Records who has seen an alarm. The first acknowledgement stands, and none clears it."""
+    WatchAlarms: _grpc.UnaryStreamMultiCallable[_monitoring_pb2.WatchAlarmsRequest, _monitoring_pb2.WatchAlarmsResponse]
+    """Sends every change to an alarm after a cursor, in order and without end. After a disconnect,
+    call again with the cursor of the last event that you dealt with.
+    """
 
 @_typing.type_check_only
 class InferenceServiceAsyncStub(InferenceServiceStub):
@@ -66,6 +77,16 @@ class InferenceServiceAsyncStub(InferenceServiceStub):
     StreamRecovery: _aio.StreamUnaryMultiCallable[_inference_pb2.StreamRecoveryRequest, _inference_pb2.RecoveryAnswer]  # type: ignore[assignment]
     """Takes an event and then its later frames, and answers as soon as the model is sure, the
     deadline is reached, or the frames stop for 2 s.
+    """
+    ListMonitors: _aio.UnaryUnaryMultiCallable[_monitoring_pb2.ListMonitorsRequest, _monitoring_pb2.ListMonitorsResponse]  # type: ignore[assignment]
+    """What this server's monitors make of their grids now. Its operator names them and their sources."""
+    ListAlarms: _aio.UnaryUnaryMultiCallable[_monitoring_pb2.ListAlarmsRequest, _monitoring_pb2.ListAlarmsResponse]  # type: ignore[assignment]
+    """Lists the stored alarms of every monitor, newest first."""
+    AcknowledgeAlarm: _aio.UnaryUnaryMultiCallable[_monitoring_pb2.AcknowledgeAlarmRequest, _monitoring_pb2.Alarm]  # type: ignore[assignment]
+    """Records who has seen an alarm. The first acknowledgement stands, and none clears it."""
+    WatchAlarms: _aio.UnaryStreamMultiCallable[_monitoring_pb2.WatchAlarmsRequest, _monitoring_pb2.WatchAlarmsResponse]  # type: ignore[assignment]
+    """Sends every change to an alarm after a cursor, in order and without end. After a disconnect,
+    call again with the cursor of the last event that you dealt with.
     """
 
 class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -113,6 +134,40 @@ class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_inference_pb2.RecoveryAnswer, _abc.Awaitable[_inference_pb2.RecoveryAnswer]]:
         """Takes an event and then its later frames, and answers as soon as the model is sure, the
         deadline is reached, or the frames stop for 2 s.
+        """
+
+    @_abc_1.abstractmethod
+    def ListMonitors(
+        self,
+        request: _monitoring_pb2.ListMonitorsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_monitoring_pb2.ListMonitorsResponse, _abc.Awaitable[_monitoring_pb2.ListMonitorsResponse]]:
+        """What this server's monitors make of their grids now. Its operator names them and their sources."""
+
+    @_abc_1.abstractmethod
+    def ListAlarms(
+        self,
+        request: _monitoring_pb2.ListAlarmsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_monitoring_pb2.ListAlarmsResponse, _abc.Awaitable[_monitoring_pb2.ListAlarmsResponse]]:
+        """Lists the stored alarms of every monitor, newest first."""
+
+    @_abc_1.abstractmethod
+    def AcknowledgeAlarm(
+        self,
+        request: _monitoring_pb2.AcknowledgeAlarmRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_monitoring_pb2.Alarm, _abc.Awaitable[_monitoring_pb2.Alarm]]:
+        """Records who has seen an alarm. The first acknowledgement stands, and none clears it."""
+
+    @_abc_1.abstractmethod
+    def WatchAlarms(
+        self,
+        request: _monitoring_pb2.WatchAlarmsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_monitoring_pb2.WatchAlarmsResponse], _abc.AsyncIterator[_monitoring_pb2.WatchAlarmsResponse]]:
+        """Sends every change to an alarm after a cursor, in order and without end. After a disconnect,
+        call again with the cursor of the last event that you dealt with.
         """
 
 def add_InferenceServiceServicer_to_server(servicer: InferenceServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,0 +1,238 @@
+"""From a C37.118 sender, over real sockets, to the stream that an EMS reads."""
+
+import json
+import math
+import os
+import pty
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from gridward.client import Client
+from gridward.dynamics.spec import Fault
+from gridward.grid import load_case
+from gridward.monitoring import rehearsal
+from gridward.monitoring.alarms import AlarmKind, AlarmRules
+from gridward.monitoring.config import MonitorConfig
+from gridward.pmu.c37.replay import ReplayServer
+from gridward.pmu.c37.source import Source
+from gridward.pmu.channel_map import as_recording
+from gridward_services import suite
+from gridward_services.runtime.settings import Settings
+from tests.support.commands import GRIDWARD, environment, run, run_json
+from tests.support.servers import eventually, free_port
+from tests.support.small import SMALL_CONFIG, SMALL_FAULT_SPEC, SMALL_RECOVERY_CONFIG
+from tests.support.streams import pmus_of, spoiled
+
+GRID = load_case("case14")
+BOTH = {"long_term_model": "margin", "short_term_model": "recovery"}
+# A replay at full speed ends, and may stall on a busy machine. Neither is what those tests are of.
+PATIENT = AlarmRules(data_lost_after_s=60)
+
+
+@pytest.fixture(scope="module")
+def settings(tmp_path_factory):
+    return Settings(home=tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def trained(client, dataset_name):
+    grid = client.training.train("margin", dataset_name, SMALL_CONFIG, promote=True).result().grid
+    faults = client.simulation.create_fault_dataset(grid, SMALL_FAULT_SPEC).result().name
+    client.training.train_recovery("recovery", faults, SMALL_RECOVERY_CONFIG, promote=True).result()
+
+
+@pytest.fixture(autouse=True)
+def same_state(settings, monkeypatch):
+    monkeypatch.setenv("GRIDWARD_HOME", str(settings.home))
+
+
+@contextmanager
+def monitoring(settings, *configs):
+    with (
+        suite.run_services(settings, suite.SERVICES, "127.0.0.1:0", None, configs) as listening,
+        Client(listening.address) as client,
+    ):
+        yield client.alarms
+
+
+@contextmanager
+def replayed(settings, name, readings, speed=math.inf, rules=PATIENT, **models):
+    recording, channel_map = as_recording(readings, GRID)
+    with ReplayServer(recording, speed=speed) as sender:
+        source = Source("pdc", "127.0.0.1", sender.port)
+        config = MonitorConfig(
+            name, channel_map, (source,), alarms=rules, **(models or {"long_term_model": "margin"})
+        )
+        with monitoring(settings, config) as alarms:
+            yield alarms, sender
+
+
+def first(alarms, monitor, kind, change="raised"):
+    wanted = monitor, kind, change
+    return next(
+        it.alarm for it in alarms.watch() if (it.alarm.monitor, it.alarm.kind, it.change) == wanted
+    )
+
+
+def after_frames(alarms, count, timeout_s=60):
+    return eventually(lambda: [it for it in alarms.monitors() if it.frames >= count], timeout_s)[0]
+
+
+def test_a_collapse_in_real_time_reaches_the_ems_before_the_nose(settings, model):
+    readings = rehearsal.collapse(GRID, 30, pmus_of(model))
+    last_seconds = readings.time_s > 22
+    readings = type(readings)(
+        readings.points, readings.time_s[last_seconds], readings.values_pu[last_seconds]
+    )
+    with replayed(settings, "collapse", readings, speed=1) as (alarms, sender):
+        alarm = first(alarms, "collapse", AlarmKind.INSECURE)
+        assert not sender.wait(0), "the last frame, at the nose, has yet to be sent"
+        assert alarms.monitors()[0].view.long_term.verdict == "insecure"
+    assert alarm.severity == "critical"
+
+
+@pytest.mark.parametrize(
+    ("fault", "verdict"),
+    [(Fault(bus=9, duration_s=0.06), "stable"), (Fault(branch=3, duration_s=0.12), "unstable")],
+)
+def test_a_replayed_fault_gets_its_verdict(settings, fault, verdict):
+    readings, truth = rehearsal.fault(GRID, fault)
+    with replayed(settings, verdict, readings, **BOTH) as (alarms, _):
+        found = first(alarms, verdict, AlarmKind.FAULT).recovery
+    assert (found.verdict, truth.outcome) == (verdict, verdict)
+    assert found.drivers
+
+
+def test_an_hour_of_ordinary_operation_off_nominal_frequency_raises_nothing(settings, model):
+    readings = rehearsal.ordinary(GRID, 3600, pmus_of(model, off_nominal_hz=0.15))
+    with replayed(settings, "calm", readings, rules=AlarmRules(data_lost_after_s=20)) as (
+        alarms,
+        _,
+    ):
+        status = after_frames(alarms, len(readings), timeout_s=200)
+        assert (status.frames, status.view.long_term.verdict) == (108_000, "secure")
+    with monitoring(settings) as alarms:
+        assert not list(alarms.list("calm"))
+
+
+def test_a_lost_source_is_an_alarm_that_a_restarted_monitor_clears(settings, model):
+    readings = rehearsal.ordinary(GRID, 30, pmus_of(model))
+    recording, channel_map = as_recording(readings, GRID)
+    port, rules = free_port(), AlarmRules(data_lost_after_s=0.5, clear_after_s=1)
+    config = MonitorConfig(
+        "flaky", channel_map, (Source("pdc", "127.0.0.1", port),), "margin", alarms=rules
+    )
+    with ExitStack() as sending, monitoring(settings, config) as alarms:
+        assert "pdc: " in first(alarms, "flaky", AlarmKind.DATA_LOST).message
+        sending.enter_context(ReplayServer(recording, port=port, speed=5))
+        first(alarms, "flaky", AlarmKind.DATA_LOST, "cleared")
+        eventually(lambda: alarms.monitors()[0].view.long_term.verdict == "secure")
+        sending.close()
+        [lost] = eventually(lambda: list(alarms.list("flaky", standing_only=True)))
+        assert alarms.monitors()[0].view.long_term.obstacle == "stale"
+    with ReplayServer(recording, port=port, speed=5), monitoring(settings, config) as alarms:
+        eventually(
+            lambda: all(it.clear_time_s for it in alarms.list("flaky") if it.name == lost.name)
+        )
+
+
+def test_a_dead_pmu_on_the_wire_is_neither_a_collapse_nor_secure(settings, model):
+    readings = spoiled(rehearsal.ordinary(GRID, 20, pmus_of(model)), [6], 5, 20, 0)
+    with replayed(settings, "dead", readings) as (alarms, _):
+        status = after_frames(alarms, len(readings))
+    assert (status.view.long_term.verdict, status.view.lost_pmus) == ("cannot_assess", (6,))
+    assert {it.kind for it in status.alarms} == {"pmu_lost", "cannot_assess"}
+
+
+def test_a_monitor_waits_for_its_model_and_follows_promotions(
+    settings, client, dataset_name, model
+):
+    readings, rules = (
+        rehearsal.ordinary(GRID, 200, pmus_of(model)),
+        AlarmRules(cannot_assess_after_s=0.2, clear_after_s=0.2),
+    )
+    with replayed(settings, "early", readings, 2, rules, long_term_model="later") as (alarms, _):
+        assert "later" in first(alarms, "early", AlarmKind.MONITOR_FAILED).message
+        for version in (1, 2):
+            client.training.train("later", dataset_name, SMALL_CONFIG, promote=True).result()
+            eventually(lambda: alarms.monitors()[0].long_term_version == version)  # noqa: B023
+        first(alarms, "early", AlarmKind.MONITOR_FAILED, "cleared")
+
+
+@contextmanager
+def replay_command(settings, *arguments):
+    command = [GRIDWARD, "pmu", "replay", *map(str, arguments), "--port", "0", "--json"]
+    with subprocess.Popen(command, env=environment(settings), stdout=subprocess.PIPE) as process:
+        try:
+            yield json.loads(process.stdout.readline())
+        finally:
+            process.terminate()
+
+
+def test_the_commands_replay_a_fault_over_udp_and_give_its_verdict(settings, tmp_path):
+    fault = [
+        "--grid",
+        "case14",
+        "--branch",
+        3,
+        "--duration",
+        0.12,
+        "--map-out",
+        tmp_path / "map.toml",
+    ]
+    with replay_command(
+        settings, *fault, "--transport", "udp", "--id-code", 7, "--speed", 3
+    ) as served:
+        source = ["--source", f"udp://127.0.0.1:{served['port']}/7", "--map", tmp_path / "map.toml"]
+        seen = run_json(
+            "monitor", *source, "--short-term", "recovery", "--name", "udp", "--seconds", 4
+        )
+    assert seen["alarms"][0]["recovery"]["verdict"] == served["simulated"] == "unstable"
+    assert run_json("alarms", "list", "--monitor", "udp")["alarms"][-1] == seen["alarms"][0]
+
+
+def test_a_terminal_shows_the_live_view_of_a_file_of_monitors(settings, tmp_path):
+    with replay_command(settings, "--grid", "case14", "--map-out", tmp_path / "map.toml") as served:
+        (tmp_path / "monitors.toml").write_text(
+            '[[monitor]]\nname = "view"\nchannel_map = "map.toml"\nlong_term_model = "margin"\n'
+            "[monitor.alarms]\nlow_voltage_pu = 0.7\n"
+            f'[[monitor.source]]\nname = "pdc"\nhost = "127.0.0.1"\nport = {served["port"]}\n'
+        )
+        ours, theirs = pty.openpty()
+        command = [GRIDWARD, "monitor", tmp_path / "monitors.toml"]
+        with subprocess.Popen(
+            command, env=environment(settings) | {"TERM": "xterm"}, stdout=theirs
+        ) as process:
+            os.close(theirs)
+            screen, end_s = b"", time.monotonic() + 60
+            while b"(continuation)" not in screen and time.monotonic() < end_s:
+                screen += os.read(ours, 65536)
+            screen += os.read(ours, 65536)
+            process.terminate()
+            assert process.wait(60) == 0
+        os.close(ours)
+    assert b"Long-term   secure: " in screen
+    assert b"14 of 14 sound" in screen
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (("long_term_model", "longterm_model"), "is it 'long_term_model'?"),
+        (('"margin"', '"absent"'), "cannot start"),
+        (('"margin"', '"recovery"'), "is a short-term model"),
+        (("[[monitor.source]]", "[monitor.source]"), "double brackets"),
+        (("port = ", "port = -"), "source 1: port must be"),
+        (('"map.toml"', '"other.toml"'), "cannot read"),
+    ],
+)
+def test_a_monitor_that_cannot_work_is_refused_with_the_cause(tmp_path, edit, message):
+    (tmp_path / "map.toml").write_text(as_recording(rehearsal.ordinary(GRID, 1), GRID)[1].to_text())
+    text = '[[monitor]]\nname = "bad"\nchannel_map = "map.toml"\nlong_term_model = "margin"\n'
+    text += f'[[monitor.source]]\nname = "pdc"\nhost = "127.0.0.1"\nport = {free_port()}\n'
+    (tmp_path / "monitors.toml").write_text(text.replace(*edit))
+    result = run("monitor", tmp_path / "monitors.toml", "--seconds", 20)
+    assert (result.exit_code, message in result.stderr) == (1, True), result.stderr
