@@ -12,6 +12,7 @@ BENCHMARKS = [
     "streams",
     "recordings",
     "faults",
+    "monitoring",
     "cascade",
     "cascade_paper",
 ]

@@ -13,7 +13,7 @@ from gridward.monitoring.review import assess_recording
 from gridward.pmu.obstacles import Obstacle
 from gridward.pmu.readings import Readings, Role
 from gridward.shortterm.simulation import simulate_event
-from tests.support.streams import between, frames, joined, spoiled
+from tests.support.streams import between, filtered, frames, joined, spoiled
 
 MILD, GRAVE = Fault(bus=9, duration_s=0.06), Fault(branch=3, duration_s=0.12)
 
@@ -79,9 +79,7 @@ def test_a_fault_gets_one_verdict_soon_after_it_clears(
 def test_a_pmus_filter_does_not_change_the_verdict(grid, recovery_model, fault):
     """Over two cycles, as a P class PMU's."""
     fast, truth = rehearsal.fault(grid, fault, rehearsal.Rehearsal(rate_hz=240))
-    weights = np.bartlett(9) / np.bartlett(9).sum()
-    smooth = np.apply_along_axis(np.convolve, 0, fast.values_pu, weights, "same")
-    [alarm] = faults(frames(replace(fast, values_pu=smooth), slice(8, -8, 4)), recovery_model)
+    [alarm] = faults(filtered(fast, cycles=2, stride=4), recovery_model)
     assert alarm.recovery.verdict.value == truth.outcome.value
 
 

@@ -59,7 +59,8 @@ def test_wrapping_angles_are_secure_and_raise_nothing(model, calm):
     review = assess_recording(calm, model)
     assert (review.alarms, verdicts(review, 0, 40)) == ((), {Verdict.SECURE})
     whole_mw = margin(model.base.grid).margin_mw
-    assert review.views[-1].long_term.margin.margin_mw == pytest.approx(whole_mw, rel=0.03)
+    margins_mw = [it.long_term.margin.margin_mw for it in review.views]
+    np.testing.assert_allclose(margins_mw, whole_mw, rtol=0.03)
 
 
 def test_a_collapse_is_a_warning_and_then_critical_before_the_nose(model, falling):
@@ -201,7 +202,7 @@ def test_voltages_alone_give_the_regressors_verdicts(model, calm):
         ("secure", "regressor")
     }
     fewer = voltages_alone(rehearsal.ordinary(model.base.grid, 1, rehearsal.Rehearsal((1, 2))))
-    with pytest.raises(InvalidInputError, match="gives no voltage for bus 6"):
+    with pytest.raises(InvalidInputError, match="gives no voltage for bus 7, 11, 13"):
         assess_recording(fewer, model)
 
 

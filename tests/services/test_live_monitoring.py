@@ -140,10 +140,10 @@ def test_a_lost_source_is_an_alarm_that_a_restarted_monitor_clears(settings, mod
 
 
 def test_a_dead_pmu_on_the_wire_is_neither_a_collapse_nor_secure(settings, model):
-    readings = spoiled(rehearsal.ordinary(GRID, 20, pmus_of(model)), [6], 5, 20, 0)
+    readings = spoiled(rehearsal.ordinary(GRID, 20, pmus_of(model)), [2], 5, 20, 0)
     with replayed(settings, "dead", readings) as (alarms, _):
         status = after_frames(alarms, len(readings))
-    assert (status.view.long_term.verdict, status.view.lost_pmus) == ("cannot_assess", (6,))
+    assert (status.view.long_term.verdict, status.view.lost_pmus) == ("cannot_assess", (2,))
     assert {it.kind for it in status.alarms} == {"pmu_lost", "cannot_assess"}
 
 

@@ -33,3 +33,11 @@ def joined(*parts):
     """One after the other, at 30 frames a second."""
     values_pu = np.concatenate([it.values_pu for it in parts])
     return replace(parts[0], time_s=np.arange(len(values_pu)) / 30, values_pu=values_pu)
+
+
+def filtered(readings, cycles, stride):
+    """From 240 frames a second, through a PMU's triangular filter of that many cycles."""
+    weights = np.bartlett(4 * cycles + 1)
+    windows = np.lib.stride_tricks.sliding_window_view(readings.values_pu, len(weights), axis=0)
+    time_s = readings.time_s[2 * cycles : -2 * cycles : stride]
+    return replace(readings, time_s=time_s, values_pu=windows[::stride] @ weights / weights.sum())

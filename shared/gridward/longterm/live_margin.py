@@ -25,6 +25,7 @@ from gridward.powerflow.tracer import Trace, Tracer
 
 OBSERVED = "observed"
 _LEAST_RISE = 1e-3  # of all load: under this, the grid has not moved in any direction
+_WANDERING_ABOVE_PERCENT = 90.0
 _MISMATCH_PU, _MISMATCH_ERRORS = 0.04, 5.0
 
 
@@ -53,6 +54,11 @@ class Base:
     criteria: MarginCriteria
     insecure_below: float
     q_limits: bool
+
+
+def _is_wandering(spare: float, margin: LiveMargin) -> bool:
+    """Near the base case the observed direction is chance, and its MW would jump about."""
+    return margin.direction == OBSERVED and spare >= 0 and margin.percent > _WANDERING_ABOVE_PERCENT
 
 
 class MarginMeter:
@@ -99,7 +105,7 @@ class MarginMeter:
         margins = [found for it in directions for found in self._follow(it, demand, point, errors)]
         if not margins:
             raise ObstructedError(Obstacle.MODEL_MISMATCH, "no direction leads to a collapse")
-        spare, margin = min(margins, key=lambda it: it[0])
+        spare, margin = min(margins, key=lambda it: (_is_wandering(*it), it[0]))
         unexplained = abs(point.voltage_pu) - vm_pu > _MISMATCH_PU + _MISMATCH_ERRORS * vm_error_pu
         if spare >= 0 and unexplained.any():
             buses = some_of(np.sort(self._network.bus_ids[unexplained]))

@@ -17,6 +17,9 @@ from gridward.shortterm.assessment import assess_recovery
 from gridward.shortterm.event import Event, RecoveryAssessment, RecoveryVerdict
 from gridward.shortterm.model import RecoveryModel
 
+# A frame this near the clearing may hold some of the fault. The rise from it then looks like a
+# quick recovery, even where there is none.
+_SMEARED_S = 1 / 30
 _OUTCOMES = {
     RecoveryVerdict.STABLE: (Severity.INFO, "the voltages will recover"),
     RecoveryVerdict.UNSTABLE: (Severity.CRITICAL, "the voltages will not recover"),
@@ -89,7 +92,8 @@ class FaultWatch:
         if not self._judge:
             return _unknown(None, "this monitor has no short-term model")
         (model, powers), history = self._judge, self._history
-        earlier, later = slice(max(before - 2, 0), before + 1), history.time_s > cleared_s
+        earlier = slice(max(before - 2, 0), before + 1)
+        later = history.time_s > cleared_s + _SMEARED_S
         _, before_pu = mended(history.time_s[earlier], history.values_pu[earlier])
         time_s, after_pu = mended(history.time_s[later], history.values_pu[later])
         event = Event(model.channels, powers(before_pu)[-1], time_s - cleared_s, powers(after_pu))
