@@ -38,7 +38,10 @@ def drawn_faults(grid, seed):
     rng, lines = np.random.default_rng(seed), grid.branches.id[grid.branches.tap_ratio == 1]
     for _ in range(FAULTS):
         position, duration_s = rng.uniform(0, 0.7), rng.uniform(0.1, 0.2)
-        yield Fault(None, int(rng.choice(lines)), position, duration_s), rng.choice([0.9, 1, 1.1, 1.2])
+        yield (
+            Fault(None, int(rng.choice(lines)), position, duration_s),
+            rng.choice([0.9, 1, 1.1, 1.2]),
+        )
 
 
 def verdict_rows(models, seed=1):
@@ -59,7 +62,9 @@ def verdict_rows(models, seed=1):
             found = {"Exact event": assess_recovery(model, event).verdict}
             for name, readings in streams.items():
                 review = assess_recording(at_pmus(readings, model), None, model)
-                found[name] = next((it.recovery.verdict for it in review.alarms if it.recovery), "unseen")
+                found[name] = next(
+                    (it.recovery.verdict for it in review.alarms if it.recovery), "unseen"
+                )
             for name, verdict in found.items():
                 counts.setdefault((pmus, name), Counter())[truth.outcome.value, str(verdict)] += 1
     for key, count in counts.items():
@@ -82,7 +87,9 @@ def monitoring(case, pmus, rate_hz):
     grid = load_case(case)
     buses = tuple(place_pmus(grid, pmus).tolist())
     spec = DatasetSpec(directions=10, windows_per_direction=8, pmu_buses=buses)
-    model = train_model(simulate_dataset(grid, spec, trajectory_frames=2), TrainingConfig(epochs=1, tuning_epochs=0))
+    model = train_model(
+        simulate_dataset(grid, spec, trajectory_frames=2), TrainingConfig(epochs=1, tuning_epochs=0)
+    )
     readings = rehearsal.ordinary(grid, SECONDS, rehearsal.Rehearsal(buses, rate_hz))
     recording, channel_map = as_recording(readings, grid)
 
@@ -106,7 +113,12 @@ def cost_rows():
         work = monitoring(*stream)
         work()
         phasors, seconds = timed(work)
-        yield [*stream, f"{phasors:,}", f"{seconds / SECONDS:.1%}", peak_memory(partial(monitoring, *stream))]
+        yield [
+            *stream,
+            f"{phasors:,}",
+            f"{seconds / SECONDS:.1%}",
+            peak_memory(partial(monitoring, *stream)),
+        ]
 
 
 def main():

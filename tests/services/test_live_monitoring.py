@@ -20,10 +20,9 @@ from gridward.pmu.c37.replay import ReplayServer
 from gridward.pmu.c37.source import Source
 from gridward.pmu.channel_map import as_recording
 from gridward_services import suite
-from gridward_services.runtime.settings import Settings
 from tests.support.commands import GRIDWARD, environment, run, run_json
 from tests.support.servers import eventually, free_port
-from tests.support.small import SMALL_CONFIG, SMALL_FAULT_SPEC, SMALL_RECOVERY_CONFIG
+from tests.support.small import SMALL_CONFIG
 from tests.support.streams import pmus_of, spoiled
 
 GRID = load_case("case14")
@@ -32,21 +31,12 @@ BOTH = {"long_term_model": "margin", "short_term_model": "recovery"}
 PATIENT = AlarmRules(data_lost_after_s=60)
 
 
+pytestmark = pytest.mark.usefixtures("both_models")
+
+
 @pytest.fixture(scope="module")
-def settings(tmp_path_factory):
-    return Settings(home=tmp_path_factory.mktemp("state"))
-
-
-@pytest.fixture(scope="module", autouse=True)
-def trained(client, dataset_name):
-    grid = client.training.train("margin", dataset_name, SMALL_CONFIG, promote=True).result().grid
-    faults = client.simulation.create_fault_dataset(grid, SMALL_FAULT_SPEC).result().name
-    client.training.train_recovery("recovery", faults, SMALL_RECOVERY_CONFIG, promote=True).result()
-
-
-@pytest.fixture(autouse=True)
-def same_state(settings, monkeypatch):
-    monkeypatch.setenv("GRIDWARD_HOME", str(settings.home))
+def settings(home_with_models):
+    return home_with_models
 
 
 @contextmanager
@@ -141,7 +131,10 @@ def test_a_lost_source_is_an_alarm_that_a_restarted_monitor_clears(settings, mod
 
 def test_a_dead_pmu_on_the_wire_is_neither_a_collapse_nor_secure(settings, model):
     readings = spoiled(rehearsal.ordinary(GRID, 20, pmus_of(model)), [2], 5, 20, 0)
-    with replayed(settings, "dead", readings) as (alarms, _):
+    with replayed(settings, "dead", readings, rules=AlarmRules(data_lost_after_s=10)) as (
+        alarms,
+        _,
+    ):
         status = after_frames(alarms, len(readings))
     assert (status.view.long_term.verdict, status.view.lost_pmus) == ("cannot_assess", (2,))
     assert {it.kind for it in status.alarms} == {"pmu_lost", "cannot_assess"}

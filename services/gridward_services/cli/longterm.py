@@ -1,5 +1,6 @@
 """`simulate`, `train` and `assess`: the long-term study."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -121,7 +122,10 @@ def train(
 @app.command()
 def assess(
     model: ModelArgument,
-    dataset: DatasetArgument,
+    dataset: Annotated[
+        str, typer.Argument(metavar="SOURCE", help="A datasets/ID, or a recording.")
+    ],
+    channel_map: Annotated[Path | None, typer.Option("--map", help="Of a recording.")] = None,
     detector: Annotated[
         str | None, typer.Option(help="continuation, regressor or autoencoder.")
     ] = None,
@@ -129,11 +133,18 @@ def assess(
     server: Server = None,
     as_json: Json = False,
 ) -> None:
-    """Stream a dataset's trajectory to a model, and show the verdicts."""
+    """Show a model's verdicts on a dataset's trajectory or, for either study, on a recording."""
     from gridward.longterm.verdicts import DetectorKind
     from gridward_services.cli import longterm_output as study
 
     with command(server, as_json, "simulation", "training", "inference") as (session, output):
+        if channel_map or Path(dataset).suffix:
+            from gridward_services.cli.recording_output import assess_file
+
+            if detector:
+                raise InvalidInputError("a recording gets the best detector that it supports")
+            assess_file(session, output, model, version, Path(dataset), channel_map)
+            return
         trained_on = session.client.training.get_version(model, version).grid
         grid = session.client.simulation.get_dataset(dataset).grid
         if not grid:

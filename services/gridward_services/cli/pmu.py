@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gridward.pmu.files.options import AngleUnit, DateOrder, ReadOptions, TimeUnit
+from gridward_services.cli import replay
 from gridward_services.cli.analysis import analyse
 from gridward_services.cli.options import Json, Server
 from gridward_services.cli.output import as_dict, command, command_output
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from gridward.grid import Grid
 
 app = typer.Typer(name="pmu", help="Work with recordings of phasors.", no_args_is_help=True)
+app.add_typer(replay.app)
 
 _FORMATS = "CSV, Parquet, COMTRADE (.cfg or .cff) or a .c37 capture."
 _GridOption = Annotated[
