@@ -252,7 +252,7 @@ class RecoveryAssessment(_message.Message):
     detail: _builtins.str
     """The obstacle in words, with the channels concerned."""
     dynamics_assumed: _builtins.bool
-    """Whether the model learnt from typical dynamics, and not the grid's own."""
+    """Whether the model learnt from dynamics that are not all the grid's own."""
     @_builtins.property
     def drivers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Driver]:
         """On request, the strongest first."""
