@@ -21,6 +21,7 @@ from gridward_services.cli import (
     shortterm,
     snapshot,
     steady_state,
+    storage,
     stored,
     studies,
 )
@@ -49,6 +50,7 @@ for commands in (
     models,
     jobs,
     serve,
+    storage,
     compile,
     demo,
 ):

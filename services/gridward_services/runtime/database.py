@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sql
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
 from alembic.util import CommandError
 from sqlalchemy import Connection
 
@@ -42,6 +43,11 @@ class Database:
         """A transaction, committed unless an exception ends it."""
         with self.read() as connection, connection.execution_options(**{_WRITES: True}).begin():
             yield connection
+
+    def revision(self) -> str:
+        """The last migration that was applied."""
+        with self.read() as connection:
+            return str(MigrationContext.configure(connection).get_current_revision())
 
     def close(self) -> None:
         """Close the idle connections."""
