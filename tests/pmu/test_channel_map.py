@@ -32,7 +32,7 @@ phases = ["a", "b", "c"]
 unit = "kv"
 
 [[point]]
-role = "branch"
+role = "Branch"
 bus = 1
 branch = 7
 channel = "i"

@@ -194,6 +194,7 @@ def test_a_night_settles_the_order_of_day_and_month(tmp_path, blocks, pattern, d
             TIME_S,
             PHASORS,
         ),
+        (wide(Time=ISO, Status=["Gut"] * 45), "'gut'", {"good_quality": "Gut"}, TIME_S, PHASORS),
         (
             wide(SOC=SOC, FRACSEC=np.round(ELAPSED_S % 1 * 3000)),
             "--time-base",
@@ -264,6 +265,11 @@ def test_a_row_for_each_pmu(tmp_path, blocks, order):
         ("North:V", "North", "kV"),
         ("South:V", "South", "kV"),
     ]
+
+
+def test_a_pmu_typed_in_two_ways_is_one(tmp_path):
+    content = table(["time", "pmu", "vm", "va"], BY_PMU).replace("North", "Oak Hill")
+    assert_is_the_recording(read(tmp_path, content.replace("Oak Hill", "OAK\u00a0HILL", 3)))
 
 
 def test_a_row_for_each_signal(tmp_path, blocks):

@@ -125,6 +125,8 @@ def test_a_file_is_drafted_imported_and_trained_on(tmp_path, monkeypatch):
     monkeypatch.setenv("GRIDWARD_HOME", str(tmp_path))
     path = export(tmp_path / "a.csv", range(1000), scale=199_186)
     run_json("pmu", "inspect", path, "--grid", "case9", "--map-out", tmp_path / "map.toml")
+    with open_session(None, "simulation") as session:
+        grid = session.grid("case9").name
     dataset = run_json(
         "pmu",
         "import",
@@ -134,7 +136,7 @@ def test_a_file_is_drafted_imported_and_trained_on(tmp_path, monkeypatch):
         "--window-frames",
         8,
         "--grid",
-        "case9",
+        grid,
     )
     assert (dataset["window_count"], dataset["spec"]["pmu_buses"]) == (125, [4, 5])
     version = run_json("train", "recorded", dataset["name"], "--epochs", 2)

@@ -21,6 +21,11 @@ class Role(StrEnum):
     GENERATION = "generation"
     """The current that all of the bus's generators give."""
 
+    @classmethod
+    def _missing_(cls, value: object) -> "Role | None":
+        """A channel map may have it in any letter case."""
+        return cls.__members__.get(str(value).upper())
+
 
 class Point(NamedTuple):
     """A place of measurement."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -68,8 +69,8 @@ class Keys:
             at: re.sub(r"^(\d+)\.0+$", r"\1", it) for at, it in zip(self.columns, key, strict=True)
         }
         cells |= {it: f"bus {cells[it]}" for it in self._buses if cells[it].isdigit()}
-        # One PMU may be typed in two letter cases.
-        plain = ("", *(it.casefold() for it in cells.values()))
+        # One PMU may be typed in two letter cases, or with two kinds of space.
+        plain = ("", *(normalize("NFKC", it).casefold() for it in cells.values()))
         if plain not in self._numbers:
             require_at_most(len(self.labels) + 1, MAX_SIGNALS, "PMUs or signals")
             self._numbers[plain] = len(self.labels)

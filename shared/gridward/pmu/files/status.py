@@ -14,7 +14,9 @@ from gridward.pmu.files.options import unsettled
 
 _OPC_GOOD = range(192, 220)
 _GOOD = re.compile(r"(good|ok|okay|normal|valid|healthy|locked|synced|trigger|none|true|yes)\b.*|")
-_BAD = re.compile(r"bad|invalid|error|suspect|question|uncertain|fail|lost|unlock|unsync|\bnot?\b")
+_BAD = re.compile(
+    r"bad|invalid|error|suspect|question|uncertain|fail|lost|timeout|missing|false|unlock|unsync|\bnot?\b"
+)
 _FILLERS = {"word", "flag", "flags", "code", "data", "is", "value", "bits"}
 _HALVES = {"mag", "magnitude", "ang", "angle"}
 
@@ -60,7 +62,7 @@ class Status:
 
     def __init__(self, kind: Kind, name: str, good: str | None) -> None:
         self._kind, self._name, self._good = kind, name, good
-        self._is_hex = self._is_opc = self._has_usual_code = False
+        self._is_hex = self._is_opc = self._is_understood = False
 
     def is_bad(self, texts: list[str], codes: Ints) -> Bools:
         """From a block's distinct texts, and which of them each row has."""
@@ -70,16 +72,20 @@ class Status:
         self._is_hex |= any(re.fullmatch(r"0[\da-f]{3}|[\da-f]000", it) for it in texts)
         self._is_opc |= "192" in texts
         bad = np.array(list(map(self._is_bad, texts)))[codes]
-        self._has_usual_code |= (
-            2 * bad.sum() <= len(bad) or not texts[codes[bad.argmax()]].isdigit()
-        )
-        if self._kind is Kind.QUALITY and not self._has_usual_code and not self._is_opc:
+        usual = np.bincount(codes).argmax()
+        self._is_understood |= self._has_meaning(texts[usual]) or 2 * bad.sum() <= len(bad)
+        if not self._is_understood:
             raise unsettled(
-                f"it is ambiguous whether {texts[codes[bad.argmax()]]} in '{self._name}' is good",
+                f"it is ambiguous whether '{texts[usual][:60]}' in '{self._name}' is good",
                 "good_quality",
                 "CODE",
             )
         return np.asarray(bad)
+
+    def _has_meaning(self, text: str) -> bool:
+        if self._kind in (Kind.VALID, Kind.INVALID) or _BAD.search(text):
+            return True
+        return self._number(text) is not None and (self._kind is Kind.STAT or self._is_opc)
 
     def _is_bad(self, text: str) -> bool:
         number = {"true": 1, "yes": 1, "false": 0, "no": 0}.get(text, self._number(text))
