@@ -121,7 +121,7 @@ def test_any_spelling_gives_the_same_dynamics(respell):
         (PLANTS + f"3 'CIM5ZN' * {MOTOR} /", r"CIM5ZN, as the grid has no zones \(1\)"),
         (PLANTS + "10 'IEEEG1' 1 20 G2" + " 1" * 20 + "/", r"IEEEG1 with a second shaft \(1\)"),
         (PLANTS + "10 'IEEEST' 1 2 30" + " 1" * 17 + "/", r"IEEEST with a remote input \(1\)"),
-        (WITH_INVERTER, r"REGCA1 \(1\), REECB1 \(1\), REPCA1 \(1\); --replace"),
+        (WITH_INVERTER, r"REGCA1 \(1\), REECA1 \(1\), WTDTA1 \(1\), REPCA1 \(1\); --replace"),
     ],
     ids=range(22),
 )
@@ -176,11 +176,13 @@ def test_a_known_model_is_replaced_by_the_names_of_its_parameters():
 def test_a_generator_with_no_record_is_named():
     text, small = PLANTS.replace("20 'GENCLS' G2 4 2 /", ""), [0, 100, 4, 30]
     for dynamics in (
-        read(text, edited(FEEDER, "generators", p_mw=small)),
+        read(text, edited(FEEDER, "generators", p_mw=small, regulates=[True, True, False, True])),
         read(text, unknown_models=UnknownModels.LEAVE_OUT),
     ):
         assert dynamics.assumed
         assert noted(dynamics, "a constant impedance stands for generator 'G2' at bus 20")
+    with pytest.raises(InvalidInputError, match=r"generator '1' at bus 10 \(120 MW\)"):
+        read(PLANTS.replace("10 'GENROU'", "//"))  # the swing unit, which stores 0 MW
     typical = read(text, unknown_models=UnknownModels.TYPICAL)
     assert (rows(typical)["GENROU"], rows(typical)["TGOV1"]) == ([0, 2], [2])
     assert noted(typical, "typical models stand in for generator 'G2' at bus 20")
@@ -263,6 +265,7 @@ def test_andes_runs_an_inverter_alike_on_any_system_base():
         for it in (grid, rebased)
     )
     np.testing.assert_allclose(abs(first), abs(second), atol=5e-4)
+    assert noted(read(FOR_ANDES, grid, Engine.ANDES), "without the feedback of its inner voltage")
     netted = read(FOR_ANDES, grid, unknown_models=UnknownModels.LEAVE_OUT)
     run = FaultSimulator(grid, replace(simulation, engine=Engine.COMPILED), 1, netted).run(
         Fault(bus=30, reactance_pu=0.15)

@@ -34,7 +34,7 @@ def pair(raw, dyr, policy=UnknownModels.REFUSE, engine=Engine.COMPILED):
         ("wecc/wecc", "wecc/wecc_full", ""),
         ("wecc/wecc", "wecc/wecc_gencls", ""),
         ("ieee14/ieee14", "ieee14/ieee14", ""),
-        ("ieee14/ieee14_ieeevc", "ieee14/ieee14_ieeevc", r"IEEEVC \(1\); --engine andes"),
+        ("ieee14/ieee14_ieeevc", "ieee14/ieee14_ieeevc", ""),
         ("nordic44/N44_BC", "nordic44/N44_BC", r"STAB2A \(53\), IEEET2 \(12\);"),
         (RLGC_39, "rlgc/IEEE39bus", ""),
         (RLGC_39, "rlgc/IEEE39bus_3AC", ""),
@@ -50,6 +50,20 @@ def test_a_pair_starts_flat_and_its_unknown_models_are_named(raw, dyr, unknown):
     assert dynamics.assumed == bool(unknown)
     run = FaultSimulator(grid, dynamics=dynamics).run(Fault(int(grid.loads.bus[0]), duration_s=0))
     assert np.ptp(abs(run.waveforms.voltage_pu), axis=0).max() < 1e-6
+
+
+def test_the_inverter_plants_run_only_in_andes_and_the_swing_unit_has_no_record():
+    names = ("emthub_ieee118/IEEE118",) * 2
+    with pytest.raises(InvalidInputError, match=r"REGCA1 \(19\).*--engine andes runs them all"):
+        pair(*names)
+    with pytest.raises(InvalidInputError, match=r"no machine record for .* at bus 69 \(1,746 MW"):
+        pair(*names, engine=Engine.ANDES)
+    for engine in Engine:
+        grid, dynamics = pair(*names, UnknownModels.TYPICAL, engine)
+        brief = Simulation(Criteria(deadline_s=0.1, hold_s=0.1), q_limits=False, engine=engine)
+        run = FaultSimulator(grid, brief, 1, dynamics).run(Fault(bus=30, duration_s=0))
+        assert np.ptp(abs(run.waveforms.voltage_pu), axis=0).max() < 1e-5
+        assert bool(dynamics.borrowed) == (engine is Engine.ANDES)
 
 
 def test_air_conditioners_delay_the_recovery_of_the_39_bus_case():

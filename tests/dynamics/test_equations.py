@@ -250,6 +250,17 @@ def test_zeros_in_a_dc_exciter_ask_for_the_values_that_psse_finds():
     assert bank["amplified"][:2] == pytest.approx(bank["vrmax_pu"][:2] / 10)
 
 
+def test_an_exciter_holds_the_voltage_that_its_compensator_gives():
+    exciter = devices("SEXS", [0], k=2000, ta_over_tb=0.05, tb_s=2, emax_pu=9)
+    dynamics = Dynamics((devices("GENROU", [0]), exciter, devices("IEEEVC", [0])))
+    grid = replace(radial(0.1), branches=Branches([1, 2], [1, 1], [2, 2], x_pu=0.5))
+    run, case = simulated(grid, dynamics, Fault(branch=2, duration_s=0), 8)
+    waves, at = run.waveforms, case.machine_positions[0]
+    terminal = abs(waves.voltage_pu[[0, -1], at])
+    current = (waves.machine_p_pu - 1j * waves.machine_q_pu)[[0, -1], 0] / terminal
+    assert np.ptp(abs(terminal + (0.01 + 0.08j) * current)) < 0.05 * np.ptp(terminal)
+
+
 def test_esst4b_does_not_wind_up_at_its_limit():
     bank = started(with_model("ESST4B", vrmax_pu=1))
     bank["sensed"] -= [0.01, 0.5, 0.5]

@@ -58,7 +58,7 @@ MIXED = {
     "ESST1A ESST3A ESST4B": (
         devices("GENROU"),
         devices("ESST1A", [0]),
-        devices("ESST3A", [1], vmmax_pu=0.6, vrmax_pu=4),
+        devices("ESST3A", [1], vgmax_pu=99),
         devices("ESST4B", [2]),
     ),
     "EXAC4 EXAC1 ESAC1A ST2CUT": (
@@ -79,7 +79,7 @@ CASES |= {
     name: (Dynamics(it), FAULT, LIMITED_PU if name.endswith("limited") else CLOSE_PU)
     for name, it in MIXED.items()
 }
-NOT_IN_ANDES = {"ACMT", "CIM5", "CIM6", "HYGOV", "IEEL", "SCRX"}  # see test_equations.py
+NOT_IN_ANDES = {"ACMT", "CIM5", "CIM6", "HYGOV", "IEEEVC", "IEEL", "SCRX"}  # see test_equations.py
 
 
 def both_engines(grid, dynamics, fault):

@@ -62,6 +62,7 @@ PARAMETERS = {
     "ST2CUT": {"mode": 1, "mode2": 3, "k1": 9, "k2": -0.05, "t1_s": 0.03, "t2_s": 0.1, "t3_s": 3}
     | {"t4_s": 3, "t5_s": 0.2, "t6_s": 0.05, "t7_s": 0.2, "t8_s": 0.06, "t9_s": 0.1, "t10_s": 0.12}
     | {"lsmax_pu": 0.06, "lsmin_pu": -0.06},
+    "IEEEVC": {"rc_pu": 0.01, "xc_pu": 0.08},
     "CIM5": _CAGES | {"e": 1.6},
     "CIM6": _CAGES | {"a": 0.5, "b": 0.2, "c0": 0.1, "d": 0.2, "e": 3},
     "IEEL": {"a1": 0.4, "a2": 0.4, "a3": 0.2, "n1": 0, "n2": 1, "n3": 2}
@@ -95,7 +96,7 @@ PARAMETERS = {
     | {"constant_torque": 0.1, "linear_torque": 0.2, "square_torque": 0.7},
 }
 NEEDS = {"GENCLS": [], "GENROU": [], "GENSAL": []}
-NEEDS |= dict.fromkeys(("IEEEST", "ST2CUT"), ("GENROU", "SEXS"))
+NEEDS |= dict.fromkeys(("IEEEST", "ST2CUT", "IEEEVC"), ("GENROU", "SEXS"))
 
 
 def devices(model, rows=EVERY, **changes):

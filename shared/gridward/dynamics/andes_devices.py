@@ -7,23 +7,24 @@ from typing import Any
 import numpy as np
 
 from gridward.arrays import Complexes, Floats, Ints
-from gridward.dynamics.andes_models import (
+from gridward.dynamics.bank import Bank
+from gridward.dynamics.borrowed import (
     BORROWED,
     CONVERTER,
     CURRENT_CONTROL,
     PARENTS,
     PLANT_CONTROL,
 )
-from gridward.dynamics.bank import Bank
 from gridward.dynamics.case import Case
 from gridward.dynamics.data import Devices
 from gridward.dynamics.models.device import Role
 
 _NO_LIMIT = 1e9
 _TIE_PU = 1e-4
+_ADDED_TO_LINES_PU = 1e-8 + 1e-8j  # by ANDES
 Columns = dict[str, Any]
 # ANDES takes these on the grid's base. Each is multiplied by that power of the unit's size.
-_OF_CURRENT_CONTROL = {"Kqv": 1, "Iqh1": 1, "Iql1": 1}
+_OF_CURRENT_CONTROL = {"Kqv": 1, "Iqh1": 1, "Iql1": 1, "Kvp": 1, "Kvi": 1, "Kqp": -1, "Kqi": -1}
 _ON_THE_GRIDS_BASE = {
     "IEEEG1": {"UO": 1, "UC": 1},
     "IEESGO": {"K1": 1},
@@ -55,14 +56,14 @@ def add_devices(system: Any, case: Case) -> None:
     size = np.zeros(len(case.grid.generators))
     for bank in case.machines:
         size[bank.devices.rows] = bank["size"]
-    for devices in converters(case):
+    for devices in case.borrowed:
         size[devices.rows] = devices.parameters["rating_mva"] / case.grid.base_mva
     for bank in case.banks:
         model, special = _TRANSLATIONS.get(bank.model.NAME, (bank.model.NAME, lambda bank: {}))
         columns = _renamed(system, model, {it: bank[it] for it in bank.devices.parameters})
         columns |= special(bank) | _connections(system, case, bank)
         _add_rebased(system, model, bank.model.ROLE, bank.devices.rows, columns, size)
-    for devices in case.dynamics.borrowed:
+    for devices in case.borrowed:
         columns = _renamed(system, devices.model, devices.parameters)
         columns |= _borrowed(system, case, devices, size[devices.rows])
         role = BORROWED[devices.model].role
@@ -71,7 +72,7 @@ def add_devices(system: Any, case: Case) -> None:
 
 def converters(case: Case) -> list[Devices]:
     """The generators that are not machines."""
-    return [it for it in case.dynamics.borrowed if BORROWED[it.model].role == CONVERTER]
+    return [it for it in case.borrowed if BORROWED[it.model].role == CONVERTER]
 
 
 def generation_pu(case: Case) -> Complexes:
@@ -124,11 +125,12 @@ def _borrowed(system: Any, case: Case, devices: Devices, size: Floats) -> Column
     given, rows, role = devices.parameters, devices.rows, BORROWED[devices.model].role
     buses = case.schedule.positions(case.grid.generators.bus[rows])
     voltage, names = case.schedule.voltage_pu[buses], _names("plant", rows)
+    current = (case.schedule.generator_pu[rows] / voltage).conj()
+    inner = voltage + (1j * _TIE_PU + _ADDED_TO_LINES_PU) * current
+    power = np.round(inner * current.conj(), 10)  # it divides by any P but an exact 0
     columns: Columns = {}
     if role == CONVERTER:
-        current = (case.schedule.generator_pu[rows] / voltage).conj()
-        inner = voltage + 1j * _TIE_PU * current
-        at_rest, power = {"idx": names, "v0": abs(inner)}, inner * current.conj()
+        at_rest = {"idx": names, "v0": abs(inner)}
         add(system, "Bus", len(rows), at_rest | {"a0": np.angle(inner)})
         add(system, "PV", len(rows), at_rest | {"bus": names, "p0": power.real, "q0": power.imag})
         add(system, "Line", len(rows), {"idx": names, "bus1": names, "bus2": buses, "x": _TIE_PU})
@@ -143,8 +145,10 @@ def _borrowed(system: Any, case: Case, devices: Devices, size: Floats) -> Column
         columns |= {it: given[it.lower()] - start.imag for it in ("Qmax", "Qmin")}
         columns |= {"line": names, "PLflag": 1}
     if role == CURRENT_CONTROL:
-        columns = {"VMAX": _NO_LIMIT, "VMIN": -_NO_LIMIT}  # of the loop that is not in use
+        columns = {it: given[it.lower()] - abs(voltage) for it in ("VMAX", "VMIN")}
         columns["Vref0"] = np.where(given["vref0"] == 0, abs(voltage), given["vref0"])
+    if "vref1" in given:  # which only sets its Q reference here, to this less V
+        columns["Vref1"] = abs(inner) + power.imag
     if "remote_bus" in given:
         remote = given["remote_bus"].astype(np.int64)
         columns["busr"] = [

@@ -1,20 +1,22 @@
 """A grid and its devices at rest, at one load level. Every engine starts from this."""
 
 import math
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gridward.arrays import Bools, Complexes, Floats, Ints
 from gridward.dynamics.bank import Bank
-from gridward.dynamics.data import Dynamics
+from gridward.dynamics.borrowed import BORROWED
+from gridward.dynamics.data import Devices, Dynamics
 from gridward.dynamics.equilibrium import check_at_rest
 from gridward.dynamics.kernels.lanes import LANES, ROW_BYTES
 from gridward.dynamics.limits import admit_start, order_limits
-from gridward.dynamics.models.device import Controller, Kind, Role
+from gridward.dynamics.models.device import Compensator, Controller, Kind, Role
 from gridward.dynamics.schedule import Schedule
 from gridward.dynamics.spec import Fault
-from gridward.dynamics.validation import active_devices, elements_of
+from gridward.dynamics.validation import active_devices, describe, elements_of, listed
 from gridward.errors import InvalidInputError
 from gridward.powerflow.kernels.switching import label_islands
 
@@ -54,6 +56,7 @@ class Case:
         self.notes: list[str] = []
         for bank in self.banks:
             self._start(bank)
+        self.borrowed = [it for it in map(self._fit_borrowed, dynamics.borrowed) if it.rows.size]
 
     def positions(self, bank: Bank) -> Ints:
         """Of its devices' buses."""
@@ -117,14 +120,29 @@ class Case:
             bank["nominal_speed"] = math.tau * self.dynamics.frequency_hz
             if "load_scale" in bank:
                 bank["load_scale"] = self.schedule.load_scale
-        if self.dynamics.moves_limits:
-            self.notes += order_limits(self.grid, bank)
+        limits = model.LIMITS if self.dynamics.moves_limits else ()
+        moved = list(order_limits(bank, limits))
         bank.run("start")
-        if self.dynamics.moves_limits:
-            self.notes += admit_start(self.grid, bank)
+        moved += admit_start(bank, limits)
+        self.notes += [f"{describe(self.grid, model, rows[at])}: {text}" for at, text in moved]
+        if issubclass(model, Compensator):
+            self.memory[self.machine_slots(bank, model.DRIVES)] = bank[model.DRIVES]
         check_at_rest(self.grid, bank)
         if model.ROLE is Role.LOAD:
             self.unmodelled_load_pu[rows] -= self.drawn_pu(bank)
+
+    def _fit_borrowed(self, devices: Devices) -> Devices:
+        """Those at energised buses, with limits that admit the start."""
+        units, schedule = self.grid.generators, self.schedule
+        devices = devices.take(schedule.positions(units.bus[devices.rows]) != NOWHERE)
+        rows, limits = devices.rows, BORROWED[devices.model].limits
+        power = schedule.generator_pu[rows] * self.grid.base_mva / devices.parameters["rating_mva"]
+        voltage = abs(schedule.voltage_pu[schedule.positions(units.bus[rows])])
+        fields: dict[str, Any] = {"p": power.real, "q": power.imag, "voltage": voltage}
+        fields |= devices.parameters
+        for at, text in (*order_limits(fields, limits), *admit_start(fields, limits)):
+            self.notes.append(f"{devices.model} of {listed(units, rows[at])}: {text}")
+        return replace(devices, parameters={name: fields[name] for name in devices.parameters})
 
 
 def _aligned_zeros(size: int) -> Floats:

@@ -27,7 +27,7 @@ class CompiledEngine:
 
     def __init__(self, case: Case, step_s: float) -> None:
         self._case = case
-        if borrowed := [it.model for it in case.dynamics.borrowed]:
+        if borrowed := [it.model for it in case.borrowed]:
             raise InvalidInputError(f"only the andes engine runs {some_of(borrowed)}", "engine")
         plants = [bank for bank in case.banks if issubclass(bank.model, Plant)]
         needed_per_s = max(steps_needed_per_s(case.grid, bank) for bank in plants)

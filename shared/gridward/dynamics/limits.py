@@ -1,33 +1,37 @@
 """Limits that a device starts outside of, as those in real files often are at some load level."""
 
-import numpy as np
+from collections.abc import Iterator
+from typing import Protocol
 
-from gridward.dynamics.bank import Bank
-from gridward.dynamics.validation import describe
-from gridward.grid.model import Grid
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gridward.arrays import Bools
+from gridward.dynamics.models.device import Fields, Limits
 
 _ROUNDING = 1e-9
 
 
-def order_limits(grid: Grid, bank: Bank) -> list[str]:
-    """Swap a pair that is the wrong way round, before the start. Returns a note on each."""
-    notes = []
-    for low, high, _ in bank.model.LIMITS:
-        if low and high and (swapped := bank[low] > bank[high]).any():
-            bank[low], bank[high] = np.sort([bank[low], bank[high]], axis=0)
-            devices = describe(grid, bank.model, bank.devices.rows[swapped])
-            notes.append(f"{devices}: {low} is above {high}, so they are swapped")
-    return notes
+class Writable(Fields, Protocol):
+    """Devices of one model."""
+
+    def __setitem__(self, name: str, values: ArrayLike, /) -> None:
+        """Set one field of each."""
 
 
-def admit_start(grid: Grid, bank: Bank) -> list[str]:
+def order_limits(devices: Writable, limits: Limits) -> Iterator[tuple[Bools, str]]:
+    """Swap a pair that is the wrong way round. Gives which devices had one, and in words."""
+    for low, high, _ in limits:
+        if low and high and (swapped := devices[low] > devices[high]).any():
+            devices[low], devices[high] = np.sort([devices[low], devices[high]], axis=0)
+            yield swapped, f"{low} is above {high}, so they are swapped"
+
+
+def admit_start(devices: Writable, limits: Limits) -> Iterator[tuple[Bools, str]]:
     """Move a limit just as far as the power flow needs, which leaves no room beyond it."""
-    notes = []
-    for low, high, needed in bank.model.LIMITS:
-        values = bank[needed] if isinstance(needed, str) else needed(bank)
+    for low, high, needed in limits:
+        values = devices[needed] if isinstance(needed, str) else needed(devices)
         for name, side in ((low, -1), (high, 1)):
-            if name and (past := side * (values - bank[name]) > _ROUNDING).any():
-                bank[name] = np.where(past, values, bank[name])
-                devices = describe(grid, bank.model, bank.devices.rows[past])
-                notes.append(f"{devices}: the start is past {name}, which is moved to it")
-    return notes
+            if name and (past := side * (values - devices[name]) > _ROUNDING).any():
+                devices[name] = np.where(past, values, devices[name])
+                yield past, f"the start is past {name}, which is moved to it"

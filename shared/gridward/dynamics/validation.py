@@ -20,9 +20,14 @@ def elements_of(grid: Grid, model: type[Device]) -> Generators | Loads:
 
 
 def describe(grid: Grid, model: type[Device], rows: Ints) -> str:
-    """Such as `SEXS of generator 3 at bus 6`. Generators and loads are counted from 1."""
-    noun, buses = "load" if model.ROLE is Role.LOAD else "generator", elements_of(grid, model).bus
-    return f"{model.NAME} of {some_of(f'{noun} {row + 1} at bus {buses[row]}' for row in rows)}"
+    """Such as `SEXS of generator 3 at bus 6`."""
+    return f"{model.NAME} of {listed(elements_of(grid, model), rows)}"
+
+
+def listed(elements: Generators | Loads, rows: Ints) -> str:
+    """They are counted from 1."""
+    noun = "load" if isinstance(elements, Loads) else "generator"
+    return some_of(f"{noun} {row + 1} at bus {elements.bus[row]}" for row in rows)
 
 
 def counted(models: Counter[str]) -> str:

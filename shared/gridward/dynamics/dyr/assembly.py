@@ -2,16 +2,21 @@
 
 import math
 from collections import Counter, defaultdict
+from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 
+from gridward.arrays import Complexes
 from gridward.dynamics import typical
-from gridward.dynamics.andes_models import BORROWED, CONVERTER, PARENTS
+from gridward.dynamics.borrowed import BORROWED, CONVERTER, PARENTS
 from gridward.dynamics.data import Devices
 from gridward.dynamics.dyr.addresses import Directory
 from gridward.dynamics.dyr.entries import Entries, Entry
 from gridward.dynamics.models import known_models
 from gridward.dynamics.models.device import Bound, Kind, Role
+from gridward.dynamics.schedule import Schedule
+from gridward.errors import UnsolvableError
 from gridward.grid.model import Grid
 
 SHORTEST_LAG_S = 0.004
@@ -57,6 +62,15 @@ class Assembly:
             if (model in BORROWED) == borrowed
         )
 
+    @cached_property
+    def output_mva(self) -> Complexes:
+        """Of each generator. It is solved for, because a swing unit's stored one can be 0."""
+        grid, units = self._grid, self._grid.generators
+        for q_limits in (True, False):
+            with suppress(UnsolvableError):
+                return Schedule.solve(grid, 1.0, q_limits=q_limits).generator_pu * grid.base_mva
+        return np.asarray((units.p_mw + 1j * units.q_mvar) * units.in_service)
+
     def _place_generator(self, row: int, found: dict[str, Entry]) -> None:
         if Role.MACHINE not in found and CONVERTER not in found:
             self.unrecorded.append(row)
@@ -64,13 +78,14 @@ class Assembly:
             whole = {} if Role.MACHINE in found else dict.fromkeys(self._stand_ins, _UNKNOWN)
             found = whole | found | {Role.MACHINE: _UNKNOWN}
         kept: dict[str, Entry] = {}
+        own: dict[str, float] = {}
         for role in (Role.MACHINE, CONVERTER, *PARENTS):
             entry = found.get(role)
             if entry and not entry.model:
                 entry = self._stand_ins.get(role)
             if entry and _is_connected(role, kept):
                 kept[role] = entry
-                own = self._of_machine(row, entry) if role in (Role.MACHINE, CONVERTER) else {}
+                own = own or self._of_machine(row, entry)
                 self._placed[entry.model][row] = own | entry.values
             elif entry and entry.name:
                 self.orphans[entry.name] += 1
@@ -81,11 +96,10 @@ class Assembly:
         grid, units = self._grid, self._grid.generators
         rating_mva, reactance_pu = units.base_mva[row], units.source_x_pu[row]
         if not rating_mva > 0:
-            self.without_base.append(row)
+            self.without_base += [row] if entry.name else []
             rating_mva = grid.base_mva
         if not entry.name:
-            output_mva = math.hypot(units.p_mw[row], units.q_mvar[row])
-            rating_mva = max(rating_mva, typical.APPARENT_MARGIN * output_mva)
+            rating_mva = max(rating_mva, typical.APPARENT_MARGIN * abs(self.output_mva[row]))
         own = {"rating_mva": rating_mva, "ra_pu": np.nan_to_num(units.source_r_pu[row])}
         own |= {"step_up_r_pu": units.step_up_r_pu[row], "step_up_x_pu": units.step_up_x_pu[row]}
         if entry.model == "GENCLS" and "xd1_pu" not in entry.values:

@@ -4,7 +4,7 @@ import functools
 import re
 from typing import NamedTuple
 
-from gridward.dynamics.andes_models import BORROWED, CONVERTER
+from gridward.dynamics.borrowed import BORROWED, CONVERTER
 from gridward.dynamics.models import known_models
 from gridward.dynamics.models.device import Load, Role
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from gridward.dynamics.andes_models import BORROWED, andes_lacks
+from gridward.dynamics.andes_models import andes_lacks
+from gridward.dynamics.borrowed import BORROWED
 from gridward.dynamics.dyr.addresses import Address, Directory
 from gridward.dynamics.dyr.catalogue import Layout, layout_of, layouts
 from gridward.dynamics.dyr.records import Record

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
+from gridward.dynamics.andes_models import departures
 from gridward.dynamics.data import Dynamics
 from gridward.dynamics.dyr.addresses import Directory
 from gridward.dynamics.dyr.assembly import SHORTEST_LAG_S, TYPICAL_REACTANCE_PU, Assembly
@@ -48,7 +47,7 @@ class _Reading:
         if self._policy == UnknownModels.REFUSE:
             self._refuse_gaps()
         ours, borrowed = (assembly.devices(borrowed=it) for it in (False, True))
-        assumptions = tuple(self._assumptions())
+        assumptions = (*self._assumptions(), *departures(borrowed))
         return Dynamics(
             ours,
             self._grid.frequency_hz or Dynamics.frequency_hz,
@@ -59,20 +58,23 @@ class _Reading:
         )
 
     def _refuse_gaps(self) -> None:
-        entries, units, rows = self._entries, self._grid.generators, self._assembly.unrecorded
-        output_mva = np.hypot(units.p_mw, units.q_mvar)
+        entries, rows = self._entries, self._assembly.unrecorded
         if entries.unknown:
             problem = f"the {self._engine} engine has no model for {counted(entries.unknown)}"
             ways = [f"--engine {it} runs them all" for it in entries.suits]
             ways += ["--replace OLD=NEW runs one as a model with the same parameters"]
             problem = "; ".join([problem, *ways])
-        elif output_mva[rows].sum() > _MOST_UNRECORDED_SHARE * output_mva[units.in_service].sum():
+        elif rows and self._share_of_output(rows) > _MOST_UNRECORDED_SHARE:
             problem = f"there is no machine record for {self._generators(rows)}"
         elif missed := self._missed_loads():
             problem = f"the loads at the bus have other ids than that of {_records(missed)}"
         else:
             return
         raise InvalidInputError(f"{problem}; {_WAYS_ON}", "dynamics")
+
+    def _share_of_output(self, rows: list[int]) -> float:
+        output_mva = abs(self._assembly.output_mva)
+        return float(output_mva[rows].sum() / max(output_mva.sum(), 1e-9))
 
     def _missed_loads(self) -> list[Record]:
         """Records for a load that is not there, at a bus whose loads have none."""
@@ -125,7 +127,7 @@ class _Reading:
     def _generators(self, rows: list[int]) -> str:
         addresses = (self._directory.generators[row] for row in rows)
         named = some_of(f"{it.unit!r} at bus {it.number}" for it in addresses)
-        return f"generator {named} ({self._grid.generators.p_mw[rows].sum():,.0f} MW)"
+        return f"generator {named} ({self._assembly.output_mva[rows].real.sum():,.0f} MW)"
 
 
 def _records(records: list[Record]) -> str:

@@ -1,5 +1,6 @@
 """The syntax of a DYR file: records of blank- or comma-separated fields, each up to a slash."""
 
+import io
 import math
 import re
 from collections.abc import Iterator
@@ -8,10 +9,10 @@ from typing import NamedTuple
 from gridward.errors import InvalidInputError
 
 _MOST_FIELDS = 2000
-_LONGEST_FIELD = 64
+_LONGEST_FIELD, _LONGEST_TITLE = 64, 300
 _QUOTES = "'\"\u2018\u2019\u201c\u201d"
 _FIELD = re.compile(rf"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]|([^\s,;/{_QUOTES}\x1a]+|[/{_QUOTES}])")
-_COMMENT = re.compile(r"\s*(//|@!|[#!])")
+_COMMENT = re.compile(r"\s*+(//|@!|[#!]|$)")
 # A quoted name comes second; or a bus stands alone; or a bare name has an id; or a record ends.
 _NO_TITLE = re.compile(
     rf"^\s*(\S+?[\s,;]*[{_QUOTES}]\w{{3,}}\s*[{_QUOTES}]|\d+[\s,;]*$|\d+[\s,;]+\w+[\s,;]+\S{{1,4}}"
@@ -57,8 +58,8 @@ def records_in(text: str) -> Iterator[Record]:
     """What follows a slash on its line is a comment. So are titles above the first record."""
     fields: list[str] = []
     first_line, has_begun = 0, False
-    for number, line in enumerate(re.split(r"\r\n?|\n", text.upper()), 1):
-        if _COMMENT.match(line) or not (has_begun or _NO_TITLE.search(line)):
+    for number, line in enumerate(io.StringIO(text.upper(), newline=None), 1):
+        if _COMMENT.match(line) or not (has_begun or _NO_TITLE.search(line[:_LONGEST_TITLE])):
             continue
         has_begun = True
         for quoted, bare in (it.groups() for it in _FIELD.finditer(line)):

@@ -29,6 +29,7 @@ class Role(StrEnum):
     MACHINE = "machine"
     GOVERNOR = "governor"
     STABILISER = "stabiliser"
+    COMPENSATOR = "compensator"
     EXCITER = "exciter"
     LOAD = "load"
 
@@ -187,11 +188,19 @@ class Stabiliser(Controller):
     stabilising: float = value()
 
 
+class Compensator(Controller):
+    """Adds to the voltage that the exciter senses. Its `start` sets its output."""
+
+    ROLE, ORDER, DRIVES = Role.COMPENSATOR, 2, "compensation"
+    compensation: float = value()
+
+
 class Exciter(Controller):
     """Sets the field voltage."""
 
     ROLE, ORDER, DRIVES = Role.EXCITER, 3, "field_voltage"
     terminal_voltage: float = signal()
+    compensation: float = signal()
     stabilising: float = signal()
     field_voltage: float = value()
     reference: float = value()

@@ -3,6 +3,7 @@
 from gridward.dynamics.models.blocks import clip, lag
 from gridward.dynamics.models.compound import Compound, supply
 from gridward.dynamics.models.device import NOT_NEGATIVE, Limit, parameter, state, value
+from gridward.dynamics.models.regulator import regulated
 
 
 class Esst4b(Compound):
@@ -31,7 +32,7 @@ class Esst4b(Compound):
 
     def start(self) -> None:
         """A regulator with no integral gain needs a standing error."""
-        self.firing, self.sensed = self.field_voltage / supply(self), self.terminal_voltage
+        self.firing, self.sensed = self.field_voltage / supply(self), regulated(self)
         self.inner = self.firing if self.kim > 0 else 0.0
         standing = 0.0 if self.kim > 0 else self.firing / self.kpm
         self.amplified = self.kg * self.field_voltage + standing
@@ -39,7 +40,7 @@ class Esst4b(Compound):
         self.reference = self.sensed + (0.0 if self.kir > 0 else self.amplified / self.kpr)
 
     def respond(self) -> None:
-        self.sensed, self.rate.sensed = lag(self.sensed, self.terminal_voltage, self.tr_s)
+        self.sensed, self.rate.sensed = lag(self.sensed, regulated(self), self.tr_s)
         error = self.reference - self.sensed + self.stabilising
         wanted = self.kpr * error + self.outer
         demand = clip(wanted, self.vrmin_pu, self.vrmax_pu)

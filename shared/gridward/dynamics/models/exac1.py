@@ -30,9 +30,9 @@ def amplify(exciter: "Exac1", low: float, high: float) -> float:
 
 
 @kernel
-def excite(exciter: "Exac1", regulated: float) -> None:
+def excite(exciter: "Exac1", demand: float) -> None:
     """The alternator and its diodes."""
-    exciter.rate.generated = (regulated - _needed(exciter)) / exciter.te_s
+    exciter.rate.generated = (demand - _needed(exciter)) / exciter.te_s
     exciter.field_voltage = rectified(exciter.generated, exciter.kc * exciter.field_current)
 
 

@@ -31,9 +31,15 @@ class Regulator(Exciter):
 
 
 @kernel
+def regulated(exciter: Exciter) -> float:
+    """The voltage that any exciter holds."""
+    return exciter.terminal_voltage + exciter.compensation
+
+
+@kernel
 def start_regulator(exciter: Regulator, amplified: float) -> None:
     """Hold the amplifier at that output."""
-    exciter.sensed, exciter.lagged_output = exciter.terminal_voltage, exciter.field_voltage
+    exciter.sensed, exciter.lagged_output = regulated(exciter), exciter.field_voltage
     exciter.amplified, exciter.lagged_error = amplified, amplified / exciter.ka
     exciter.reference = exciter.sensed + exciter.lagged_error
 
@@ -41,9 +47,7 @@ def start_regulator(exciter: Regulator, amplified: float) -> None:
 @kernel
 def voltage_error(exciter: Regulator, fed_back: float) -> float:
     """V_ref - V / (1 + sTR) + V_s - fed_back sKF / (1 + sTF)."""
-    exciter.sensed, exciter.rate.sensed = lag(
-        exciter.sensed, exciter.terminal_voltage, exciter.tr_s
-    )
+    exciter.sensed, exciter.rate.sensed = lag(exciter.sensed, regulated(exciter), exciter.tr_s)
     feedback, exciter.rate.lagged_output = washout(
         exciter.lagged_output, fed_back, exciter.kf, exciter.tf_s
     )

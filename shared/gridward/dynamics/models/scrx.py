@@ -12,6 +12,7 @@ from gridward.dynamics.models.device import (
     signal,
     state,
 )
+from gridward.dynamics.models.regulator import regulated
 
 
 @kernel
@@ -40,12 +41,12 @@ class Scrx(Exciter):
     def start(self) -> None:
         self.amplified = self.field_voltage / _supply(self)
         self.lagged_error = self.amplified / self.k
-        self.reference = self.terminal_voltage + self.lagged_error
+        self.reference = regulated(self) + self.lagged_error
 
     def respond(self) -> None:
         lead_s, wanted = self.ta_over_tb * self.tb_s, self.reference + self.stabilising
         error, self.rate.lagged_error = lead_lag(
-            self.lagged_error, wanted - self.terminal_voltage, lead_s, self.tb_s
+            self.lagged_error, wanted - regulated(self), lead_s, self.tb_s
         )
         self.amplified, self.rate.amplified = limited_lag(
             self.amplified, self.k * error, self.te_s, self.emin_pu, self.emax_pu

@@ -2,6 +2,7 @@
 
 from gridward.dynamics.models.blocks import lead_lag, limited_lag
 from gridward.dynamics.models.device import NOT_NEGATIVE, POSITIVE, Exciter, Limit, parameter, state
+from gridward.dynamics.models.regulator import regulated
 
 
 class Sexs(Exciter):
@@ -20,10 +21,10 @@ class Sexs(Exciter):
 
     def start(self) -> None:
         self.lagged_error = self.field_voltage / self.k
-        self.reference = self.terminal_voltage + self.lagged_error
+        self.reference = regulated(self) + self.lagged_error
 
     def respond(self) -> None:
-        error = self.reference - self.terminal_voltage + self.stabilising
+        error = self.reference - regulated(self) + self.stabilising
         error, self.rate.lagged_error = lead_lag(
             self.lagged_error, error, self.ta_over_tb * self.tb_s, self.tb_s
         )

@@ -32,6 +32,7 @@ class Wound(Machine):
     field_voltage: float = value()
     field_current: float = value()
     stabilising: float = value()
+    compensation: float = value()
 
     @staticmethod
     def requirements(given: Mapping[str, Floats]) -> dict[str, Bools]:
