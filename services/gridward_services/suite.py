@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import pkgutil
 import signal
-import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -18,7 +17,7 @@ from gridward_services.runtime.executor import Executor, InProcessExecutor
 from gridward_services.runtime.job_run import Handler
 from gridward_services.runtime.local_ray import local_ray
 from gridward_services.runtime.resources import Resources
-from gridward_services.runtime.server import Listening, serving
+from gridward_services.runtime.server import Listening, private_socket, serving
 from gridward_services.runtime.settings import Settings
 from gridward_services.runtime.worker import Worker
 
@@ -72,11 +71,9 @@ def private_services(
     settings: Settings, names: Iterable[str], monitors: Sequence["MonitorConfig"] = ()
 ) -> Iterator[str]:
     """Services inside this process, on a socket that only this user can open. Gives its address."""
-    with (
-        tempfile.TemporaryDirectory(prefix="gridward-", dir="/tmp") as folder,
-        run_services(settings, names, f"unix:{folder}/socket", None, monitors) as listening,
-    ):
-        yield listening.address
+    alone = settings.without_credentials()  # which a shell may hold for a deployment
+    with private_socket() as address, run_services(alone, names, address, None, monitors):
+        yield address
 
 
 def handler_for(kind: str) -> Handler:

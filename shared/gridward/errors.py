@@ -67,8 +67,26 @@ class UnavailableError(GridwardError):
     reason = "UNAVAILABLE"
 
 
+class BusyError(UnavailableError):
+    """A server has as many calls or queued jobs as it takes. Trying again later may succeed."""
+
+    reason = "BUSY"
+
+
+class UnauthenticatedError(GridwardError):
+    """The caller gave no credential, or one that the server does not know."""
+
+    reason = "UNAUTHENTICATED"
+
+
+class PermissionDeniedError(GridwardError):
+    """The caller lacks a role."""
+
+    reason = "PERMISSION_DENIED"
+
+
 class CancelledError(GridwardError):
-    """The job was cancelled."""
+    """The job or call was cancelled."""
 
     reason = "CANCELLED"
 

@@ -101,4 +101,4 @@ def test_health_has_a_port_of_its_own_that_serves_nothing_else(addresses):
             "status": "SERVING"
         }
     at = addresses["simulation"]["health_address"]
-    assert "Unimplemented" in grpcurl(at, "gridward.v1.SimulationService/ListGrids", {})
+    assert "does not expose" in grpcurl(at, "gridward.v1.SimulationService/ListGrids", {})

@@ -5,6 +5,7 @@ import signal
 import typer
 
 from gridward_services.cli import (
+    access,
     alarms,
     cascade,
     compile,
@@ -49,6 +50,7 @@ for commands in (
     studies,
     models,
     jobs,
+    access,
     serve,
     storage,
     compile,

@@ -29,7 +29,9 @@ def serve(
             help="simulation, training, inference or cascade. Default: all, and a worker."
         ),
     ] = None,
-    host: Annotated[str, typer.Option(help="A loopback address.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="Beyond loopback, it needs TLS and an access file.")
+    ] = "127.0.0.1",
     port: Annotated[
         int | None,
         typer.Option(min=0, max=65534, help="By default the service's own; 0 takes a free one."),
@@ -61,7 +63,7 @@ def serve(
         configs = _monitors(monitors, names)
         port = DEFAULT_PORTS[names[0]] if port is None else port
         health_port = (port and port + 1) if health_port is None else health_port
-        address, health_address = (_loopback(host, each) for each in (port, health_port))
+        address, health_address = (_address(host, each) for each in (port, health_port))
         suite.log_to_stderr(logging.INFO)
         suite.stop_on_signals(stop)
         listening = stack.enter_context(
@@ -102,13 +104,11 @@ def _monitors(path: Path | None, services: list[str]) -> "tuple[MonitorConfig, .
     return read_monitors(path)
 
 
-def _loopback(host: str, port: int) -> str:
+def _address(host: str, port: int) -> str:
     try:
         address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
     except ValueError:
-        address = None
-    if not (address and address.is_loopback):
         raise InvalidInputError(
-            f"{host} is not a loopback address, and the services have no TLS or authentication"
-        )
+            f"--host takes an IP address, such as 0.0.0.0; not {host}"
+        ) from None
     return f"[{address}]:{port}" if address.version == 6 else f"{address}:{port}"

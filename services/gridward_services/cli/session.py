@@ -89,6 +89,7 @@ def open_session(
             training=settings.training_address,
             inference=settings.inference_address,
             cascade=settings.cascade_address,
+            credentials=settings.credentials,
         ) as client:
             yield Session(client)
     else:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from gridward.errors import InvalidInputError, NotFoundError
 from gridward.v1 import monitoring_pb2 as pb
+from gridward_services.runtime.audit import AuditLog
 from gridward_services.runtime.database import lock
 from gridward_services.runtime.tables import (
     METADATA,
@@ -34,6 +35,7 @@ EVENTS = sql.Table(
     sequence_column(),
     sql.Column("resource", MessageColumn(pb.AlarmEvent), nullable=False),
 )
+AUDIT = AuditLog("alarm_audit")
 _MOST_EVENTS_AT_ONCE = 500
 
 
@@ -63,9 +65,11 @@ def record(connection: Connection, alarm: pb.Alarm) -> None:
             _update(connection, pb.ALARM_CHANGE_CLEARED, stored, clear_time_s=alarm.clear_time_s)
 
 
-def acknowledge(connection: Connection, name: str, operator: str) -> pb.Alarm:
-    """The first acknowledgement stands."""
-    if not checked_key(operator, "operator").strip():
+def acknowledge(connection: Connection, name: str, operator: str, principal: str = "") -> pb.Alarm:
+    """The first acknowledgement stands. `operator` can only add to an authenticated `principal`."""
+    operator = checked_key(operator, "operator").strip()
+    who = f"{principal} ({operator})" if principal and operator else principal or operator
+    if not who:
         raise InvalidInputError("say who acknowledges the alarm", "operator")
     _take_turn(connection)
     query = sql.select(ALARMS.c.resource).where(ALARMS.c.name == checked_key(name, "name"))
@@ -73,8 +77,9 @@ def acknowledge(connection: Connection, name: str, operator: str) -> pb.Alarm:
     if alarm is None:
         raise NotFoundError(f"there is no '{name}'; names look like alarms/ID")
     if not alarm.acknowledged_by:
-        alarm.acknowledged_by, alarm.acknowledge_time_s = operator, time.time()
+        alarm.acknowledged_by, alarm.acknowledge_time_s = who, time.time()
         _update(connection, pb.ALARM_CHANGE_ACKNOWLEDGED, alarm)
+        AUDIT.record(connection, principal, "acknowledge", name, operator)
     return alarm
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
+from gridward.v1 import access_pb2
 from gridward.v1 import monitoring_pb2 as pb
 from gridward.wire.messages import to_message
 from gridward_services.inference import alarm_log
@@ -14,6 +15,7 @@ from gridward_services.inference.live import LiveMonitor
 from gridward_services.inference.served_models import ServedModels
 from gridward_services.inference.snapshots import Snapshots
 from gridward_services.inference.spool import Spool
+from gridward_services.runtime.access import caller
 from gridward_services.runtime.resources import Resources
 
 _POLL_INTERVAL_S, _HEARTBEAT_INTERVAL_S = 0.05, 1.5
@@ -62,7 +64,13 @@ class MonitoringMethods:
 
     def AcknowledgeAlarm(self, request: pb.AcknowledgeAlarmRequest, context: Any) -> pb.Alarm:
         with self._resources.database.write() as connection:
-            return alarm_log.acknowledge(connection, request.name, request.operator)
+            return alarm_log.acknowledge(connection, request.name, request.operator, caller().name)
+
+    def ListAuditRecords(
+        self, request: access_pb2.ListAuditRecordsRequest, context: Any
+    ) -> access_pb2.ListAuditRecordsResponse:
+        with self._resources.database.read() as connection:
+            return alarm_log.AUDIT.page(connection, request)
 
     async def WatchAlarms(
         self, request: pb.WatchAlarmsRequest, context: Any

@@ -12,6 +12,8 @@ from google.protobuf import empty_pb2
 
 from gridward.errors import InvalidInputError
 from gridward.v1 import jobs_pb2, jobs_pb2_grpc
+from gridward_services.runtime import rules
+from gridward_services.runtime.access import caller
 from gridward_services.runtime.queue import UNFINISHED, JobRow, Queue, State
 
 SERVICE_NAMES = ("google.longrunning.Operations", "gridward.v1.JobService")
@@ -84,4 +86,7 @@ class OperationsService(operations_pb2_grpc.OperationsServicer, jobs_pb2_grpc.Jo
             await asyncio.sleep(_POLL_INTERVAL_S)
 
     def ResumeJob(self, request: jobs_pb2.ResumeJobRequest, context: Any) -> pb.Operation:
+        job = self._queue.get(request.name)
+        # Or whoever may run jobs could bring back a promotion that was cancelled.
+        caller().require(rules.roles_of_job(job.kind, job.request), f"resuming {job.name}")
         return to_operation(self._queue.resume(request.name))

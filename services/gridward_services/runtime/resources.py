@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -55,4 +56,7 @@ class Resources(ExitStack):
             or f"127.0.0.1:{port}"
             for service, port in DEFAULT_PORTS.items()
         }
-        return self.enter_context(Client(timeout_s=_PEER_TIMEOUT_S, **addresses))
+        credentials = replace(self.settings.credentials, is_a_services=True)
+        return self.enter_context(
+            Client(timeout_s=_PEER_TIMEOUT_S, credentials=credentials, **addresses)
+        )

@@ -6,6 +6,7 @@ from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from gridward.errors import InvalidInputError
+from gridward.wire.credentials import Credentials
 
 
 class Settings(BaseSettings):
@@ -24,6 +25,18 @@ class Settings(BaseSettings):
     training_address: str | None = None
     inference_address: str | None = None
     cascade_address: str | None = None
+    tls_cert_file: Path | None = None
+    tls_key_file: Path | None = None
+    tls_ca_file: Path | None = None
+    tls_client_ca_file: Path | None = None
+    access_file: Path | None = None
+    token: SecretStr = SecretStr("")
+    token_file: Path | None = None
+    max_calls: int = Field(default=256, ge=1)
+    max_streams: int = Field(default=1000, ge=1)
+    max_transfers: int = Field(default=8, ge=1)
+    stall_timeout_s: float = Field(default=60.0, gt=0)
+    shutdown_grace_s: float = Field(default=20.0, ge=0)
     ray_cpus: int | None = Field(default=None, ge=1)
     job_lease_s: float = Field(default=30.0, ge=1)
     job_max_failures: int = Field(default=3, ge=1)
@@ -38,6 +51,22 @@ class Settings(BaseSettings):
             raise InvalidInputError(
                 f"GRIDWARD_{str(first['loc'][0]).upper()}: {first['msg']}"
             ) from None
+
+    @property
+    def credentials(self) -> Credentials:
+        """What this process presents and trusts when it calls a service."""
+        return Credentials(
+            token=self.token.get_secret_value(),
+            token_file=self.token_file,
+            ca_file=self.tls_ca_file,
+            cert_file=self.tls_cert_file,
+            key_file=self.tls_key_file,
+        )
+
+    def without_credentials(self) -> "Settings":
+        """For services that call only each other."""
+        files = dict.fromkeys(("token_file", "tls_ca_file", "tls_cert_file", "tls_key_file"))
+        return self.model_copy(update={**files, "token": SecretStr("")})
 
     @property
     def folder(self) -> Path:

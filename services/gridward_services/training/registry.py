@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from gridward.errors import InvalidInputError, NotFoundError, WrongStateError
 from gridward.v1 import training_pb2 as pb
+from gridward_services.runtime.audit import AuditLog
 from gridward_services.runtime.database import clock_s, lock
 from gridward_services.runtime.tables import (
     METADATA,
@@ -41,6 +42,7 @@ PROMOTIONS = sql.Table(
     sql.Column("created_at_s", sql.Double, nullable=False),
     sql.ForeignKeyConstraint(["model", "version"], [VERSIONS.c.model, VERSIONS.c.version]),
 )
+AUDIT = AuditLog("model_audit")
 
 _STANDING = (
     PROMOTIONS.select().where(~PROMOTIONS.c.rolled_back).order_by(PROMOTIONS.c.sequence.desc())
@@ -93,7 +95,11 @@ def register(connection: Connection, described: pb.ModelVersion) -> pb.ModelVers
     described.create_time.GetCurrentTime()
     row = {"model": model, "version": described.version, "resource": described}
     connection.execute(VERSIONS.insert().values(row))
-    return promote(connection, model, described.version) if described.promoted else described
+    if not described.promoted:
+        return described
+    return promote(
+        connection, model, described.version, described.requested_by, job=described.operation
+    )
 
 
 def get(connection: Connection, model: str, version: int = 0) -> pb.ModelVersion:
@@ -127,7 +133,12 @@ def all_promoted(connection: Connection) -> list[pb.ModelVersion]:
 
 
 def promote(
-    connection: Connection, model: str, version: int, request_id: str = ""
+    connection: Connection,
+    model: str,
+    version: int,
+    principal: str,
+    request_id: str = "",
+    job: str = "",
 ) -> pb.ModelVersion:
     """Make a version answer for its model."""
     if version < 1:
@@ -138,10 +149,14 @@ def promote(
     if not get(connection, model, version).promoted and not repeated:
         row = {"model": model, "version": version, "request_id": request_id or None}
         connection.execute(PROMOTIONS.insert().values(created_at_s=clock_s(connection), **row))
+        detail = f"version {version}" + (f", at the end of {job}" if job else "")
+        AUDIT.record(connection, principal, "promote", model, detail)
     return get(connection, model, version)
 
 
-def roll_back(connection: Connection, model: str, request_id: str = "") -> pb.ModelVersion:
+def roll_back(
+    connection: Connection, model: str, principal: str, request_id: str = ""
+) -> pb.ModelVersion:
     """Return to the version that was promoted before the present one."""
     if not _lock_and_recall(connection, model, PROMOTIONS.c.rollback_request_id, request_id):
         present = get(connection, model)
@@ -150,6 +165,8 @@ def roll_back(connection: Connection, model: str, request_id: str = "") -> pb.Mo
             raise WrongStateError(f"no version of '{model}' was promoted before {present.version}")
         update = PROMOTIONS.update().where(PROMOTIONS.c.sequence == standing[0].sequence)
         connection.execute(update.values(rolled_back=True, rollback_request_id=request_id or None))
+        detail = f"from version {present.version} to {standing[1].version}"
+        AUDIT.record(connection, principal, "roll back", model, detail)
     return get(connection, model)
 
 

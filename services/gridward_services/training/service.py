@@ -16,11 +16,12 @@ from gridward.shortterm.comparison import ComparisonSpec
 from gridward.shortterm.dataset import FaultDataset
 from gridward.shortterm.event import LabelledEvent
 from gridward.shortterm.splits import require_both_classes
-from gridward.v1 import recovery_training_pb2, simulation_pb2, training_pb2_grpc
+from gridward.v1 import access_pb2, recovery_training_pb2, simulation_pb2, training_pb2_grpc
 from gridward.v1 import training_pb2 as pb
 from gridward.v1.recovery_training_pb2 import RecoveryDetails
 from gridward.wire.messages import event_from, from_message, to_message
 from gridward_services.runtime import operations
+from gridward_services.runtime.access import caller
 from gridward_services.runtime.resources import Resources
 from gridward_services.training import registry
 
@@ -134,11 +135,19 @@ class TrainingService(training_pb2_grpc.TrainingServiceServicer):
 
     def PromoteModel(self, request: pb.PromoteModelRequest, context: Any) -> pb.ModelVersion:
         with self._database.write() as connection:
-            return registry.promote(connection, request.model, request.version, request.request_id)
+            return registry.promote(
+                connection, request.model, request.version, caller().name, request.request_id
+            )
 
     def RollbackModel(self, request: pb.RollbackModelRequest, context: Any) -> pb.ModelVersion:
         with self._database.write() as connection:
-            return registry.roll_back(connection, request.model, request.request_id)
+            return registry.roll_back(connection, request.model, caller().name, request.request_id)
+
+    def ListAuditRecords(
+        self, request: access_pb2.ListAuditRecordsRequest, context: Any
+    ) -> access_pb2.ListAuditRecordsResponse:
+        with self._database.read() as connection:
+            return registry.AUDIT.page(connection, request)
 
     async def WatchPromotions(
         self, request: pb.WatchPromotionsRequest, context: Any
@@ -153,6 +162,7 @@ class TrainingService(training_pb2_grpc.TrainingServiceServicer):
     def _enqueue_version(self, request: Any, draft: pb.ModelVersion) -> operations_pb2.Operation:
         with self._database.read() as connection:
             registry.check_same_study(connection, draft)
+        draft.requested_by = caller().name
         return operations.to_operation(self._queue.enqueue(request, draft))
 
     def _trainable(self, name: str) -> simulation_pb2.FaultDataset:

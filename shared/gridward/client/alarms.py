@@ -38,7 +38,7 @@ class AlarmsClient:
             self._stub.ListAlarms, pb.ListAlarmsRequest(page_size=1)
         ).cursor
 
-    def acknowledge(self, name: str, operator: str) -> Alarm:
+    def acknowledge(self, name: str, operator: str = "") -> Alarm:
         """The first acknowledgement stands."""
         request = pb.AcknowledgeAlarmRequest(name=name, operator=operator)
         return from_message(Alarm, self._connection.call(self._stub.AcknowledgeAlarm, request))

@@ -8,12 +8,20 @@ import grpc
 from google.rpc import status_pb2
 from grpc_status import rpc_status
 
-from gridward.errors import GridwardError, UnavailableError
+from gridward.client.channels import open_channel
+from gridward.errors import (
+    GridwardError,
+    PermissionDeniedError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+from gridward.wire.credentials import Credentials
 from gridward.wire.limits import MAX_MESSAGE_BYTES
 from gridward.wire.status import from_status
 
 Response = TypeVar("Response")
 
+_REFUSALS = (UnauthenticatedError, PermissionDeniedError)
 _OPTIONS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     # Otherwise an http_proxy variable would carry even loopback traffic off the machine.
@@ -25,9 +33,9 @@ _OPTIONS = [
 class Connection:
     """A channel to one address. Calls have a deadline; streams stay open as long as they like."""
 
-    def __init__(self, address: str, timeout_s: float) -> None:
-        self.channel = grpc.insecure_channel(address, _OPTIONS)
-        self._address, self._timeout_s = address, timeout_s
+    def __init__(self, address: str, timeout_s: float, credentials: Credentials) -> None:
+        self.channel = open_channel(address, credentials, _OPTIONS)
+        self._address, self._timeout_s, self._credentials = address, timeout_s, credentials
 
     def call(self, method: Callable[..., Response], request: object) -> Response:
         """Make a call that has one response."""
@@ -68,9 +76,14 @@ class Connection:
                 f"{self._address} does not serve this method. If its service runs apart, give that "
                 "address too, as in GRIDWARD_TRAINING_ADDRESS"
             )
-        return from_status(
+        error = from_status(
             rpc_status.from_call(call)
             or status_pb2.Status(
                 code=call.code().value[0], message=f"{self._address}: {call.details()}"
             )
         )
+        if self._credentials.is_a_services and isinstance(error, _REFUSALS):
+            return UnavailableError(
+                f"{self._address} refused this service's own credential: {error}"
+            )
+        return error

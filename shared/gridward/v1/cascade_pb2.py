@@ -24,12 +24,13 @@ _sym_db = _symbol_database.Default()
 
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from gridward.v1 import access_pb2 as gridward_dot_v1_dot_access__pb2
 from gridward.v1 import cascade_chain_pb2 as gridward_dot_v1_dot_cascade__chain__pb2
 from gridward.v1 import cascade_findings_pb2 as gridward_dot_v1_dot_cascade__findings__pb2
 from gridward.v1 import cascade_spec_pb2 as gridward_dot_v1_dot_cascade__spec__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19gridward/v1/cascade.proto\x12\x0bgridward.v1\x1a#google/longrunning/operations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1fgridward/v1/cascade_chain.proto\x1a\"gridward/v1/cascade_findings.proto\x1a\x1egridward/v1/cascade_spec.proto\"\xd0\x01\n\x05Study\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04grid\x18\x02 \x01(\t\x12$\n\x04spec\x18\x03 \x01(\x0b\x32\x16.gridward.v1.StudySpec\x12%\n\x07summary\x18\x04 \x01(\x0b\x32\x14.gridward.v1.Summary\x12\x13\n\x0b\x61rtifact_id\x18\x05 \x01(\t\x12\x18\n\x10grid_artifact_id\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"l\n\x12\x43reateStudyRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12\x0e\n\x06preset\x18\x02 \x01(\t\x12$\n\x04spec\x18\x03 \x01(\x0b\x32\x16.gridward.v1.StudySpec\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"\x1f\n\x0fGetStudyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\";\n\x12ListStudiesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"S\n\x13ListStudiesResponse\x12#\n\x07studies\x18\x01 \x03(\x0b\x32\x12.gridward.v1.Study\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"N\n\x13MinePatternsRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12(\n\x05query\x18\x02 \x01(\x0b\x32\x19.gridward.v1.PatternQuery\"4\n\x14\x43lusterChainsRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x05\"2\n\x12ReplayChainRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\r\n\x05trial\x18\x02 \x01(\x05\"}\n\x10RunScriptRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12\x0e\n\x06preset\x18\x02 \x01(\t\x12&\n\x05rules\x18\x03 \x01(\x0b\x32\x17.gridward.v1.ChainRules\x12#\n\x06script\x18\x04 \x03(\x0b\x32\x13.gridward.v1.Outage\"\xca\x01\n\x16PredictFailuresRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12#\n\x06so_far\x18\x02 \x03(\x0b\x32\x13.gridward.v1.Outage\x12\x0e\n\x06trials\x18\x03 \x01(\x05\x12\r\n\x05\x66resh\x18\x04 \x01(\x08\x12\x0e\n\x06preset\x18\x05 \x01(\t\x12&\n\x05rules\x18\x06 \x01(\x0b\x32\x17.gridward.v1.ChainRules\x12\x0c\n\x04seed\x18\x07 \x01(\x03\x12\x16\n\x0e\x64\x65rive_ratings\x18\x08 \x01(\x08\"z\n\x12\x45xportStudyRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\'\n\x05table\x18\x02 \x01(\x0e\x32\x18.gridward.v1.ExportTable\x12,\n\x0b\x66ile_format\x18\x03 \x01(\x0e\x32\x17.gridward.v1.FileFormat\"#\n\x13\x45xportStudyResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c*\x91\x01\n\x0b\x45xportTable\x12\x1c\n\x18\x45XPORT_TABLE_UNSPECIFIED\x10\x00\x12\x17\n\x13\x45XPORT_TABLE_CHAINS\x10\x01\x12\x17\n\x13\x45XPORT_TABLE_LAYERS\x10\x02\x12\x19\n\x15\x45XPORT_TABLE_FAILURES\x10\x03\x12\x17\n\x13\x45XPORT_TABLE_LOSSES\x10\x04*W\n\nFileFormat\x12\x1b\n\x17\x46ILE_FORMAT_UNSPECIFIED\x10\x00\x12\x17\n\x13\x46ILE_FORMAT_PARQUET\x10\x01\x12\x13\n\x0f\x46ILE_FORMAT_CSV\x10\x02\x32\xd3\x05\n\x0e\x43\x61scadeService\x12\x66\n\x0b\x43reateStudy\x12\x1f.gridward.v1.CreateStudyRequest\x1a\x1d.google.longrunning.Operation\"\x17\xca\x41\x14\n\x05Study\x12\x0bJobMetadata\x12<\n\x08GetStudy\x12\x1c.gridward.v1.GetStudyRequest\x1a\x12.gridward.v1.Study\x12P\n\x0bListStudies\x12\x1f.gridward.v1.ListStudiesRequest\x1a .gridward.v1.ListStudiesResponse\x12G\n\x0cMinePatterns\x12 .gridward.v1.MinePatternsRequest\x1a\x15.gridward.v1.Patterns\x12K\n\rClusterChains\x12!.gridward.v1.ClusterChainsRequest\x1a\x17.gridward.v1.Clustering\x12H\n\x0bReplayChain\x12\x1f.gridward.v1.ReplayChainRequest\x1a\x18.gridward.v1.ChainRecord\x12\x44\n\tRunScript\x12\x1d.gridward.v1.RunScriptRequest\x1a\x18.gridward.v1.ChainRecord\x12O\n\x0fPredictFailures\x12#.gridward.v1.PredictFailuresRequest\x1a\x17.gridward.v1.Prediction\x12R\n\x0b\x45xportStudy\x12\x1f.gridward.v1.ExportStudyRequest\x1a .gridward.v1.ExportStudyResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19gridward/v1/cascade.proto\x12\x0bgridward.v1\x1a#google/longrunning/operations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridward/v1/access.proto\x1a\x1fgridward/v1/cascade_chain.proto\x1a\"gridward/v1/cascade_findings.proto\x1a\x1egridward/v1/cascade_spec.proto\"\xd0\x01\n\x05Study\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04grid\x18\x02 \x01(\t\x12$\n\x04spec\x18\x03 \x01(\x0b\x32\x16.gridward.v1.StudySpec\x12%\n\x07summary\x18\x04 \x01(\x0b\x32\x14.gridward.v1.Summary\x12\x13\n\x0b\x61rtifact_id\x18\x05 \x01(\t\x12\x18\n\x10grid_artifact_id\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"l\n\x12\x43reateStudyRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12\x0e\n\x06preset\x18\x02 \x01(\t\x12$\n\x04spec\x18\x03 \x01(\x0b\x32\x16.gridward.v1.StudySpec\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"\x1f\n\x0fGetStudyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\";\n\x12ListStudiesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"S\n\x13ListStudiesResponse\x12#\n\x07studies\x18\x01 \x03(\x0b\x32\x12.gridward.v1.Study\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"N\n\x13MinePatternsRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12(\n\x05query\x18\x02 \x01(\x0b\x32\x19.gridward.v1.PatternQuery\"4\n\x14\x43lusterChainsRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x05\"2\n\x12ReplayChainRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\r\n\x05trial\x18\x02 \x01(\x05\"}\n\x10RunScriptRequest\x12\x0c\n\x04grid\x18\x01 \x01(\t\x12\x0e\n\x06preset\x18\x02 \x01(\t\x12&\n\x05rules\x18\x03 \x01(\x0b\x32\x17.gridward.v1.ChainRules\x12#\n\x06script\x18\x04 \x03(\x0b\x32\x13.gridward.v1.Outage\"\xca\x01\n\x16PredictFailuresRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12#\n\x06so_far\x18\x02 \x03(\x0b\x32\x13.gridward.v1.Outage\x12\x0e\n\x06trials\x18\x03 \x01(\x05\x12\r\n\x05\x66resh\x18\x04 \x01(\x08\x12\x0e\n\x06preset\x18\x05 \x01(\t\x12&\n\x05rules\x18\x06 \x01(\x0b\x32\x17.gridward.v1.ChainRules\x12\x0c\n\x04seed\x18\x07 \x01(\x03\x12\x16\n\x0e\x64\x65rive_ratings\x18\x08 \x01(\x08\"z\n\x12\x45xportStudyRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\'\n\x05table\x18\x02 \x01(\x0e\x32\x18.gridward.v1.ExportTable\x12,\n\x0b\x66ile_format\x18\x03 \x01(\x0e\x32\x17.gridward.v1.FileFormat\"#\n\x13\x45xportStudyResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c*\x91\x01\n\x0b\x45xportTable\x12\x1c\n\x18\x45XPORT_TABLE_UNSPECIFIED\x10\x00\x12\x17\n\x13\x45XPORT_TABLE_CHAINS\x10\x01\x12\x17\n\x13\x45XPORT_TABLE_LAYERS\x10\x02\x12\x19\n\x15\x45XPORT_TABLE_FAILURES\x10\x03\x12\x17\n\x13\x45XPORT_TABLE_LOSSES\x10\x04*W\n\nFileFormat\x12\x1b\n\x17\x46ILE_FORMAT_UNSPECIFIED\x10\x00\x12\x17\n\x13\x46ILE_FORMAT_PARQUET\x10\x01\x12\x13\n\x0f\x46ILE_FORMAT_CSV\x10\x02\x32\x94\x06\n\x0e\x43\x61scadeService\x12k\n\x0b\x43reateStudy\x12\x1f.gridward.v1.CreateStudyRequest\x1a\x1d.google.longrunning.Operation\"\x1c\xca\x41\x14\n\x05Study\x12\x0bJobMetadata\xd2\xce\x18\x01\x02\x12\x43\n\x08GetStudy\x12\x1c.gridward.v1.GetStudyRequest\x1a\x12.gridward.v1.Study\"\x05\xd2\xce\x18\x01\x01\x12W\n\x0bListStudies\x12\x1f.gridward.v1.ListStudiesRequest\x1a .gridward.v1.ListStudiesResponse\"\x05\xd2\xce\x18\x01\x01\x12N\n\x0cMinePatterns\x12 .gridward.v1.MinePatternsRequest\x1a\x15.gridward.v1.Patterns\"\x05\xd2\xce\x18\x01\x01\x12R\n\rClusterChains\x12!.gridward.v1.ClusterChainsRequest\x1a\x17.gridward.v1.Clustering\"\x05\xd2\xce\x18\x01\x01\x12O\n\x0bReplayChain\x12\x1f.gridward.v1.ReplayChainRequest\x1a\x18.gridward.v1.ChainRecord\"\x05\xd2\xce\x18\x01\x01\x12K\n\tRunScript\x12\x1d.gridward.v1.RunScriptRequest\x1a\x18.gridward.v1.ChainRecord\"\x05\xd2\xce\x18\x01\x01\x12V\n\x0fPredictFailures\x12#.gridward.v1.PredictFailuresRequest\x1a\x17.gridward.v1.Prediction\"\x05\xd2\xce\x18\x01\x01\x12]\n\x0b\x45xportStudy\x12\x1f.gridward.v1.ExportStudyRequest\x1a .gridward.v1.ExportStudyResponse\"\t\xd2\xce\x18\x01\x01\xd8\xce\x18\x02\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,35 +38,51 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'gridward.v1.cascade_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CASCADESERVICE'].methods_by_name['CreateStudy']._loaded_options = None
-  _globals['_CASCADESERVICE'].methods_by_name['CreateStudy']._serialized_options = b'\312A\024\n\005Study\022\013JobMetadata'
-  _globals['_EXPORTTABLE']._serialized_start=1393
-  _globals['_EXPORTTABLE']._serialized_end=1538
-  _globals['_FILEFORMAT']._serialized_start=1540
-  _globals['_FILEFORMAT']._serialized_end=1627
-  _globals['_STUDY']._serialized_start=214
-  _globals['_STUDY']._serialized_end=422
-  _globals['_CREATESTUDYREQUEST']._serialized_start=424
-  _globals['_CREATESTUDYREQUEST']._serialized_end=532
-  _globals['_GETSTUDYREQUEST']._serialized_start=534
-  _globals['_GETSTUDYREQUEST']._serialized_end=565
-  _globals['_LISTSTUDIESREQUEST']._serialized_start=567
-  _globals['_LISTSTUDIESREQUEST']._serialized_end=626
-  _globals['_LISTSTUDIESRESPONSE']._serialized_start=628
-  _globals['_LISTSTUDIESRESPONSE']._serialized_end=711
-  _globals['_MINEPATTERNSREQUEST']._serialized_start=713
-  _globals['_MINEPATTERNSREQUEST']._serialized_end=791
-  _globals['_CLUSTERCHAINSREQUEST']._serialized_start=793
-  _globals['_CLUSTERCHAINSREQUEST']._serialized_end=845
-  _globals['_REPLAYCHAINREQUEST']._serialized_start=847
-  _globals['_REPLAYCHAINREQUEST']._serialized_end=897
-  _globals['_RUNSCRIPTREQUEST']._serialized_start=899
-  _globals['_RUNSCRIPTREQUEST']._serialized_end=1024
-  _globals['_PREDICTFAILURESREQUEST']._serialized_start=1027
-  _globals['_PREDICTFAILURESREQUEST']._serialized_end=1229
-  _globals['_EXPORTSTUDYREQUEST']._serialized_start=1231
-  _globals['_EXPORTSTUDYREQUEST']._serialized_end=1353
-  _globals['_EXPORTSTUDYRESPONSE']._serialized_start=1355
-  _globals['_EXPORTSTUDYRESPONSE']._serialized_end=1390
-  _globals['_CASCADESERVICE']._serialized_start=1630
-  _globals['_CASCADESERVICE']._serialized_end=2353
+  _globals['_CASCADESERVICE'].methods_by_name['CreateStudy']._serialized_options = b'\312A\024\n\005Study\022\013JobMetadata\322\316\030\001\002'
+  _globals['_CASCADESERVICE'].methods_by_name['GetStudy']._loaded_options = None
+  _globals['_CASCADESERVICE'].methods_by_name['GetStudy']._serialized_options = b'\322\316\030\001\001'
+  _globals['_CASCADESERVICE'].methods_by_name['ListStudies']._loaded_options = None
+  _globals['_CASCADESERVICE'].methods_by_name['ListStudies']._serialized_options = b'\322\316\030\001\001'
+  _globals['_CASCADESERVICE'].methods_by_name['MinePatterns']._loaded_options = None
+  _globals['_CASCADESERVICE'].methods_by_name['MinePatterns']._serialized_options = b'\322\316\030\001\001'
+  _globals['_CASCADESERVICE'].methods_by_name['ClusterChains']._loaded_options = None
+  _globals['_CASCADESERVICE'].methods_by_name['ClusterChains']._serialized_options = b'\322\316\030\001\001'
+  _globals['_CASCADESERVICE'].methods_by_name['ReplayChain']._loaded_options = None
+  _globals['_CASCADESERVICE'].methods_by_name['ReplayChain']._serialized_options = b'\322\316\030\001\001'
+  _globals['_CASCADESERVICE'].methods_by_name['RunScript']._loaded_options = None
+  _globals['_CASCADESERVICE'].methods_by_name['RunScript']._serialized_options = b'\322\316\030\001\001'
+  _globals['_CASCADESERVICE'].methods_by_name['PredictFailures']._loaded_options = None
+  _globals['_CASCADESERVICE'].methods_by_name['PredictFailures']._serialized_options = b'\322\316\030\001\001'
+  _globals['_CASCADESERVICE'].methods_by_name['ExportStudy']._loaded_options = None
+  _globals['_CASCADESERVICE'].methods_by_name['ExportStudy']._serialized_options = b'\322\316\030\001\001\330\316\030\002'
+  _globals['_EXPORTTABLE']._serialized_start=1419
+  _globals['_EXPORTTABLE']._serialized_end=1564
+  _globals['_FILEFORMAT']._serialized_start=1566
+  _globals['_FILEFORMAT']._serialized_end=1653
+  _globals['_STUDY']._serialized_start=240
+  _globals['_STUDY']._serialized_end=448
+  _globals['_CREATESTUDYREQUEST']._serialized_start=450
+  _globals['_CREATESTUDYREQUEST']._serialized_end=558
+  _globals['_GETSTUDYREQUEST']._serialized_start=560
+  _globals['_GETSTUDYREQUEST']._serialized_end=591
+  _globals['_LISTSTUDIESREQUEST']._serialized_start=593
+  _globals['_LISTSTUDIESREQUEST']._serialized_end=652
+  _globals['_LISTSTUDIESRESPONSE']._serialized_start=654
+  _globals['_LISTSTUDIESRESPONSE']._serialized_end=737
+  _globals['_MINEPATTERNSREQUEST']._serialized_start=739
+  _globals['_MINEPATTERNSREQUEST']._serialized_end=817
+  _globals['_CLUSTERCHAINSREQUEST']._serialized_start=819
+  _globals['_CLUSTERCHAINSREQUEST']._serialized_end=871
+  _globals['_REPLAYCHAINREQUEST']._serialized_start=873
+  _globals['_REPLAYCHAINREQUEST']._serialized_end=923
+  _globals['_RUNSCRIPTREQUEST']._serialized_start=925
+  _globals['_RUNSCRIPTREQUEST']._serialized_end=1050
+  _globals['_PREDICTFAILURESREQUEST']._serialized_start=1053
+  _globals['_PREDICTFAILURESREQUEST']._serialized_end=1255
+  _globals['_EXPORTSTUDYREQUEST']._serialized_start=1257
+  _globals['_EXPORTSTUDYREQUEST']._serialized_end=1379
+  _globals['_EXPORTSTUDYRESPONSE']._serialized_start=1381
+  _globals['_EXPORTSTUDYRESPONSE']._serialized_end=1416
+  _globals['_CASCADESERVICE']._serialized_start=1656
+  _globals['_CASCADESERVICE']._serialized_end=2444
 # @@protoc_insertion_point(module_scope)

@@ -22,6 +22,7 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from gridward.v1 import access_pb2 as gridward_dot_v1_dot_access__pb2
 from gridward.v1 import array_pb2 as gridward_dot_v1_dot_array__pb2
 from gridward.v1 import event_pb2 as gridward_dot_v1_dot_event__pb2
 from gridward.v1 import monitoring_pb2 as gridward_dot_v1_dot_monitoring__pb2
@@ -29,33 +30,53 @@ from gridward.v1 import phasors_pb2 as gridward_dot_v1_dot_phasors__pb2
 from gridward.v1 import verdicts_pb2 as gridward_dot_v1_dot_verdicts__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bgridward/v1/inference.proto\x12\x0bgridward.v1\x1a\x17gridward/v1/array.proto\x1a\x17gridward/v1/event.proto\x1a\x1cgridward/v1/monitoring.proto\x1a\x19gridward/v1/phasors.proto\x1a\x1agridward/v1/verdicts.proto\"\x82\x01\n\rAssessRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12$\n\x06window\x18\x03 \x01(\x0b\x32\x14.gridward.v1.Phasors\x12+\n\x08\x64\x65tector\x18\x04 \x01(\x0e\x32\x19.gridward.v1.DetectorKind\"\x88\x01\n\x12\x42\x61tchAssessRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12%\n\x07windows\x18\x03 \x01(\x0b\x32\x14.gridward.v1.Phasors\x12+\n\x08\x64\x65tector\x18\x04 \x01(\x0e\x32\x19.gridward.v1.DetectorKind\";\n\x13\x42\x61tchAssessResponse\x12$\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x13.gridward.v1.Answer\"p\n\x13StreamAssessRequest\x12)\n\x05start\x18\x01 \x01(\x0b\x32\x18.gridward.v1.StreamStartH\x00\x12#\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x12.gridward.v1.FrameH\x00\x42\t\n\x07\x63ontent\"\xa0\x01\n\x0bStreamStart\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0f\n\x07\x62us_ids\x18\x03 \x03(\x03\x12\x1a\n\x12\x63urrent_branch_ids\x18\x04 \x03(\x03\x12\x17\n\x0f\x63urrent_bus_ids\x18\x05 \x03(\x03\x12+\n\x08\x64\x65tector\x18\x06 \x01(\x0e\x32\x19.gridward.v1.DetectorKind\"\xa5\x01\n\x05\x46rame\x12\x0e\n\x06time_s\x18\x01 \x01(\x01\x12!\n\x05vm_pu\x18\x02 \x01(\x0b\x32\x12.gridward.v1.Array\x12\"\n\x06va_deg\x18\x03 \x01(\x0b\x32\x12.gridward.v1.Array\x12!\n\x05im_pu\x18\x04 \x01(\x0b\x32\x12.gridward.v1.Array\x12\"\n\x06ia_deg\x18\x05 \x01(\x0b\x32\x12.gridward.v1.Array\"\x90\x01\n\x06\x41nswer\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12+\n\nassessment\x18\x03 \x01(\x0b\x32\x17.gridward.v1.Assessment\x12\x13\n\x06time_s\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x19\n\x11snapshot_revision\x18\x05 \x01(\x05\x42\t\n\x07_time_s\"\x93\x01\n\x15\x41ssessRecoveryRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12!\n\x05\x65vent\x18\x03 \x01(\x0b\x32\x12.gridward.v1.Event\x12\x17\n\ndeadline_s\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07\x65xplain\x18\x05 \x01(\x08\x42\r\n\x0b_deadline_s\"~\n\x15StreamRecoveryRequest\x12\x31\n\x05start\x18\x01 \x01(\x0b\x32\".gridward.v1.AssessRecoveryRequest\x12\x0e\n\x06time_s\x18\x02 \x01(\x01\x12\"\n\x06values\x18\x03 \x01(\x0b\x32\x12.gridward.v1.Array\"e\n\x0eRecoveryAnswer\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x33\n\nassessment\x18\x03 \x01(\x0b\x32\x1f.gridward.v1.RecoveryAssessment2\xd8\x05\n\x10InferenceService\x12\x39\n\x06\x41ssess\x12\x1a.gridward.v1.AssessRequest\x1a\x13.gridward.v1.Answer\x12P\n\x0b\x42\x61tchAssess\x12\x1f.gridward.v1.BatchAssessRequest\x1a .gridward.v1.BatchAssessResponse\x12I\n\x0cStreamAssess\x12 .gridward.v1.StreamAssessRequest\x1a\x13.gridward.v1.Answer(\x01\x30\x01\x12Q\n\x0e\x41ssessRecovery\x12\".gridward.v1.AssessRecoveryRequest\x1a\x1b.gridward.v1.RecoveryAnswer\x12S\n\x0eStreamRecovery\x12\".gridward.v1.StreamRecoveryRequest\x1a\x1b.gridward.v1.RecoveryAnswer(\x01\x12S\n\x0cListMonitors\x12 .gridward.v1.ListMonitorsRequest\x1a!.gridward.v1.ListMonitorsResponse\x12M\n\nListAlarms\x12\x1e.gridward.v1.ListAlarmsRequest\x1a\x1f.gridward.v1.ListAlarmsResponse\x12L\n\x10\x41\x63knowledgeAlarm\x12$.gridward.v1.AcknowledgeAlarmRequest\x1a\x12.gridward.v1.Alarm\x12R\n\x0bWatchAlarms\x12\x1f.gridward.v1.WatchAlarmsRequest\x1a .gridward.v1.WatchAlarmsResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bgridward/v1/inference.proto\x12\x0bgridward.v1\x1a\x18gridward/v1/access.proto\x1a\x17gridward/v1/array.proto\x1a\x17gridward/v1/event.proto\x1a\x1cgridward/v1/monitoring.proto\x1a\x19gridward/v1/phasors.proto\x1a\x1agridward/v1/verdicts.proto\"\x82\x01\n\rAssessRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12$\n\x06window\x18\x03 \x01(\x0b\x32\x14.gridward.v1.Phasors\x12+\n\x08\x64\x65tector\x18\x04 \x01(\x0e\x32\x19.gridward.v1.DetectorKind\"\x88\x01\n\x12\x42\x61tchAssessRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12%\n\x07windows\x18\x03 \x01(\x0b\x32\x14.gridward.v1.Phasors\x12+\n\x08\x64\x65tector\x18\x04 \x01(\x0e\x32\x19.gridward.v1.DetectorKind\";\n\x13\x42\x61tchAssessResponse\x12$\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x13.gridward.v1.Answer\"p\n\x13StreamAssessRequest\x12)\n\x05start\x18\x01 \x01(\x0b\x32\x18.gridward.v1.StreamStartH\x00\x12#\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x12.gridward.v1.FrameH\x00\x42\t\n\x07\x63ontent\"\xa0\x01\n\x0bStreamStart\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0f\n\x07\x62us_ids\x18\x03 \x03(\x03\x12\x1a\n\x12\x63urrent_branch_ids\x18\x04 \x03(\x03\x12\x17\n\x0f\x63urrent_bus_ids\x18\x05 \x03(\x03\x12+\n\x08\x64\x65tector\x18\x06 \x01(\x0e\x32\x19.gridward.v1.DetectorKind\"\xa5\x01\n\x05\x46rame\x12\x0e\n\x06time_s\x18\x01 \x01(\x01\x12!\n\x05vm_pu\x18\x02 \x01(\x0b\x32\x12.gridward.v1.Array\x12\"\n\x06va_deg\x18\x03 \x01(\x0b\x32\x12.gridward.v1.Array\x12!\n\x05im_pu\x18\x04 \x01(\x0b\x32\x12.gridward.v1.Array\x12\"\n\x06ia_deg\x18\x05 \x01(\x0b\x32\x12.gridward.v1.Array\"\x90\x01\n\x06\x41nswer\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12+\n\nassessment\x18\x03 \x01(\x0b\x32\x17.gridward.v1.Assessment\x12\x13\n\x06time_s\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x19\n\x11snapshot_revision\x18\x05 \x01(\x05\x42\t\n\x07_time_s\"\x93\x01\n\x15\x41ssessRecoveryRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12!\n\x05\x65vent\x18\x03 \x01(\x0b\x32\x12.gridward.v1.Event\x12\x17\n\ndeadline_s\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07\x65xplain\x18\x05 \x01(\x08\x42\r\n\x0b_deadline_s\"~\n\x15StreamRecoveryRequest\x12\x31\n\x05start\x18\x01 \x01(\x0b\x32\".gridward.v1.AssessRecoveryRequest\x12\x0e\n\x06time_s\x18\x02 \x01(\x01\x12\"\n\x06values\x18\x03 \x01(\x0b\x32\x12.gridward.v1.Array\"e\n\x0eRecoveryAnswer\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x33\n\nassessment\x18\x03 \x01(\x0b\x32\x1f.gridward.v1.RecoveryAssessment2\x87\x07\n\x10InferenceService\x12@\n\x06\x41ssess\x12\x1a.gridward.v1.AssessRequest\x1a\x13.gridward.v1.Answer\"\x05\xd2\xce\x18\x01\x01\x12W\n\x0b\x42\x61tchAssess\x12\x1f.gridward.v1.BatchAssessRequest\x1a .gridward.v1.BatchAssessResponse\"\x05\xd2\xce\x18\x01\x01\x12T\n\x0cStreamAssess\x12 .gridward.v1.StreamAssessRequest\x1a\x13.gridward.v1.Answer\"\t\xd2\xce\x18\x01\x01\xd8\xce\x18\x01(\x01\x30\x01\x12X\n\x0e\x41ssessRecovery\x12\".gridward.v1.AssessRecoveryRequest\x1a\x1b.gridward.v1.RecoveryAnswer\"\x05\xd2\xce\x18\x01\x01\x12Z\n\x0eStreamRecovery\x12\".gridward.v1.StreamRecoveryRequest\x1a\x1b.gridward.v1.RecoveryAnswer\"\x05\xd2\xce\x18\x01\x01(\x01\x12Z\n\x0cListMonitors\x12 .gridward.v1.ListMonitorsRequest\x1a!.gridward.v1.ListMonitorsResponse\"\x05\xd2\xce\x18\x01\x01\x12T\n\nListAlarms\x12\x1e.gridward.v1.ListAlarmsRequest\x1a\x1f.gridward.v1.ListAlarmsResponse\"\x05\xd2\xce\x18\x01\x01\x12S\n\x10\x41\x63knowledgeAlarm\x12$.gridward.v1.AcknowledgeAlarmRequest\x1a\x12.gridward.v1.Alarm\"\x05\xd2\xce\x18\x01\x04\x12\x66\n\x10ListAuditRecords\x12$.gridward.v1.ListAuditRecordsRequest\x1a%.gridward.v1.ListAuditRecordsResponse\"\x05\xd2\xce\x18\x01\x01\x12]\n\x0bWatchAlarms\x12\x1f.gridward.v1.WatchAlarmsRequest\x1a .gridward.v1.WatchAlarmsResponse\"\t\xd2\xce\x18\x01\x01\xd8\xce\x18\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'gridward.v1.inference_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ASSESSREQUEST']._serialized_start=180
-  _globals['_ASSESSREQUEST']._serialized_end=310
-  _globals['_BATCHASSESSREQUEST']._serialized_start=313
-  _globals['_BATCHASSESSREQUEST']._serialized_end=449
-  _globals['_BATCHASSESSRESPONSE']._serialized_start=451
-  _globals['_BATCHASSESSRESPONSE']._serialized_end=510
-  _globals['_STREAMASSESSREQUEST']._serialized_start=512
-  _globals['_STREAMASSESSREQUEST']._serialized_end=624
-  _globals['_STREAMSTART']._serialized_start=627
-  _globals['_STREAMSTART']._serialized_end=787
-  _globals['_FRAME']._serialized_start=790
-  _globals['_FRAME']._serialized_end=955
-  _globals['_ANSWER']._serialized_start=958
-  _globals['_ANSWER']._serialized_end=1102
-  _globals['_ASSESSRECOVERYREQUEST']._serialized_start=1105
-  _globals['_ASSESSRECOVERYREQUEST']._serialized_end=1252
-  _globals['_STREAMRECOVERYREQUEST']._serialized_start=1254
-  _globals['_STREAMRECOVERYREQUEST']._serialized_end=1380
-  _globals['_RECOVERYANSWER']._serialized_start=1382
-  _globals['_RECOVERYANSWER']._serialized_end=1483
-  _globals['_INFERENCESERVICE']._serialized_start=1486
-  _globals['_INFERENCESERVICE']._serialized_end=2214
+  _globals['_INFERENCESERVICE'].methods_by_name['Assess']._loaded_options = None
+  _globals['_INFERENCESERVICE'].methods_by_name['Assess']._serialized_options = b'\322\316\030\001\001'
+  _globals['_INFERENCESERVICE'].methods_by_name['BatchAssess']._loaded_options = None
+  _globals['_INFERENCESERVICE'].methods_by_name['BatchAssess']._serialized_options = b'\322\316\030\001\001'
+  _globals['_INFERENCESERVICE'].methods_by_name['StreamAssess']._loaded_options = None
+  _globals['_INFERENCESERVICE'].methods_by_name['StreamAssess']._serialized_options = b'\322\316\030\001\001\330\316\030\001'
+  _globals['_INFERENCESERVICE'].methods_by_name['AssessRecovery']._loaded_options = None
+  _globals['_INFERENCESERVICE'].methods_by_name['AssessRecovery']._serialized_options = b'\322\316\030\001\001'
+  _globals['_INFERENCESERVICE'].methods_by_name['StreamRecovery']._loaded_options = None
+  _globals['_INFERENCESERVICE'].methods_by_name['StreamRecovery']._serialized_options = b'\322\316\030\001\001'
+  _globals['_INFERENCESERVICE'].methods_by_name['ListMonitors']._loaded_options = None
+  _globals['_INFERENCESERVICE'].methods_by_name['ListMonitors']._serialized_options = b'\322\316\030\001\001'
+  _globals['_INFERENCESERVICE'].methods_by_name['ListAlarms']._loaded_options = None
+  _globals['_INFERENCESERVICE'].methods_by_name['ListAlarms']._serialized_options = b'\322\316\030\001\001'
+  _globals['_INFERENCESERVICE'].methods_by_name['AcknowledgeAlarm']._loaded_options = None
+  _globals['_INFERENCESERVICE'].methods_by_name['AcknowledgeAlarm']._serialized_options = b'\322\316\030\001\004'
+  _globals['_INFERENCESERVICE'].methods_by_name['ListAuditRecords']._loaded_options = None
+  _globals['_INFERENCESERVICE'].methods_by_name['ListAuditRecords']._serialized_options = b'\322\316\030\001\001'
+  _globals['_INFERENCESERVICE'].methods_by_name['WatchAlarms']._loaded_options = None
+  _globals['_INFERENCESERVICE'].methods_by_name['WatchAlarms']._serialized_options = b'\322\316\030\001\001\330\316\030\001'
+  _globals['_ASSESSREQUEST']._serialized_start=206
+  _globals['_ASSESSREQUEST']._serialized_end=336
+  _globals['_BATCHASSESSREQUEST']._serialized_start=339
+  _globals['_BATCHASSESSREQUEST']._serialized_end=475
+  _globals['_BATCHASSESSRESPONSE']._serialized_start=477
+  _globals['_BATCHASSESSRESPONSE']._serialized_end=536
+  _globals['_STREAMASSESSREQUEST']._serialized_start=538
+  _globals['_STREAMASSESSREQUEST']._serialized_end=650
+  _globals['_STREAMSTART']._serialized_start=653
+  _globals['_STREAMSTART']._serialized_end=813
+  _globals['_FRAME']._serialized_start=816
+  _globals['_FRAME']._serialized_end=981
+  _globals['_ANSWER']._serialized_start=984
+  _globals['_ANSWER']._serialized_end=1128
+  _globals['_ASSESSRECOVERYREQUEST']._serialized_start=1131
+  _globals['_ASSESSRECOVERYREQUEST']._serialized_end=1278
+  _globals['_STREAMRECOVERYREQUEST']._serialized_start=1280
+  _globals['_STREAMRECOVERYREQUEST']._serialized_end=1406
+  _globals['_RECOVERYANSWER']._serialized_start=1408
+  _globals['_RECOVERYANSWER']._serialized_end=1509
+  _globals['_INFERENCESERVICE']._serialized_start=1512
+  _globals['_INFERENCESERVICE']._serialized_end=2415
 # @@protoc_insertion_point(module_scope)

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from gridward.v1 import access_pb2 as gridward_dot_v1_dot_access__pb2
 from gridward.v1 import inference_pb2 as gridward_dot_v1_dot_inference__pb2
 from gridward.v1 import monitoring_pb2 as gridward_dot_v1_dot_monitoring__pb2
 
@@ -76,6 +77,11 @@ class InferenceServiceStub:
                 request_serializer=gridward_dot_v1_dot_monitoring__pb2.AcknowledgeAlarmRequest.SerializeToString,
                 response_deserializer=gridward_dot_v1_dot_monitoring__pb2.Alarm.FromString,
                 _registered_method=True)
+        self.ListAuditRecords = channel.unary_unary(
+                '/gridward.v1.InferenceService/ListAuditRecords',
+                request_serializer=gridward_dot_v1_dot_access__pb2.ListAuditRecordsRequest.SerializeToString,
+                response_deserializer=gridward_dot_v1_dot_access__pb2.ListAuditRecordsResponse.FromString,
+                _registered_method=True)
         self.WatchAlarms = channel.unary_stream(
                 '/gridward.v1.InferenceService/WatchAlarms',
                 request_serializer=gridward_dot_v1_dot_monitoring__pb2.WatchAlarmsRequest.SerializeToString,
@@ -145,6 +151,13 @@ class InferenceServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListAuditRecords(self, request, context):
+        """Lists who has acknowledged alarms.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def WatchAlarms(self, request, context):
         """Sends every change to an alarm after a cursor, in order and without end. After a disconnect,
         call again with the cursor of the last event that you dealt with.
@@ -195,6 +208,11 @@ def add_InferenceServiceServicer_to_server(servicer, server):
                     servicer.AcknowledgeAlarm,
                     request_deserializer=gridward_dot_v1_dot_monitoring__pb2.AcknowledgeAlarmRequest.FromString,
                     response_serializer=gridward_dot_v1_dot_monitoring__pb2.Alarm.SerializeToString,
+            ),
+            'ListAuditRecords': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAuditRecords,
+                    request_deserializer=gridward_dot_v1_dot_access__pb2.ListAuditRecordsRequest.FromString,
+                    response_serializer=gridward_dot_v1_dot_access__pb2.ListAuditRecordsResponse.SerializeToString,
             ),
             'WatchAlarms': grpc.unary_stream_rpc_method_handler(
                     servicer.WatchAlarms,
@@ -419,6 +437,33 @@ class InferenceService:
             '/gridward.v1.InferenceService/AcknowledgeAlarm',
             gridward_dot_v1_dot_monitoring__pb2.AcknowledgeAlarmRequest.SerializeToString,
             gridward_dot_v1_dot_monitoring__pb2.Alarm.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAuditRecords(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.InferenceService/ListAuditRecords',
+            gridward_dot_v1_dot_access__pb2.ListAuditRecordsRequest.SerializeToString,
+            gridward_dot_v1_dot_access__pb2.ListAuditRecordsResponse.FromString,
             options,
             channel_credentials,
             insecure,

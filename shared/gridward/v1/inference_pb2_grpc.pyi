@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from gridward.v1 import access_pb2 as _access_pb2
 from gridward.v1 import inference_pb2 as _inference_pb2
 from gridward.v1 import monitoring_pb2 as _monitoring_pb2
 from grpc import aio as _aio
@@ -54,6 +55,8 @@ class InferenceServiceStub:
     """Lists the stored alarms of every monitor, newest first."""
     AcknowledgeAlarm: _grpc.UnaryUnaryMultiCallable[_monitoring_pb2.AcknowledgeAlarmRequest, _monitoring_pb2.Alarm]
     """Records who has seen an alarm. The first acknowledgement stands, and none clears it."""
+    ListAuditRecords: _grpc.UnaryUnaryMultiCallable[_access_pb2.ListAuditRecordsRequest, _access_pb2.ListAuditRecordsResponse]
+    """Lists who has acknowledged alarms."""
     WatchAlarms: _grpc.UnaryStreamMultiCallable[_monitoring_pb2.WatchAlarmsRequest, _monitoring_pb2.WatchAlarmsResponse]
     """Sends every change to an alarm after a cursor, in order and without end. After a disconnect,
     call again with the cursor of the last event that you dealt with.
@@ -84,6 +87,8 @@ class InferenceServiceAsyncStub(InferenceServiceStub):
     """Lists the stored alarms of every monitor, newest first."""
     AcknowledgeAlarm: _aio.UnaryUnaryMultiCallable[_monitoring_pb2.AcknowledgeAlarmRequest, _monitoring_pb2.Alarm]  # type: ignore[assignment]
     """Records who has seen an alarm. The first acknowledgement stands, and none clears it."""
+    ListAuditRecords: _aio.UnaryUnaryMultiCallable[_access_pb2.ListAuditRecordsRequest, _access_pb2.ListAuditRecordsResponse]  # type: ignore[assignment]
+    """Lists who has acknowledged alarms."""
     WatchAlarms: _aio.UnaryStreamMultiCallable[_monitoring_pb2.WatchAlarmsRequest, _monitoring_pb2.WatchAlarmsResponse]  # type: ignore[assignment]
     """Sends every change to an alarm after a cursor, in order and without end. After a disconnect,
     call again with the cursor of the last event that you dealt with.
@@ -159,6 +164,14 @@ class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_monitoring_pb2.Alarm, _abc.Awaitable[_monitoring_pb2.Alarm]]:
         """Records who has seen an alarm. The first acknowledgement stands, and none clears it."""
+
+    @_abc_1.abstractmethod
+    def ListAuditRecords(
+        self,
+        request: _access_pb2.ListAuditRecordsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_access_pb2.ListAuditRecordsResponse, _abc.Awaitable[_access_pb2.ListAuditRecordsResponse]]:
+        """Lists who has acknowledged alarms."""
 
     @_abc_1.abstractmethod
     def WatchAlarms(

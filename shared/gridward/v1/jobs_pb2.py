@@ -24,9 +24,10 @@ _sym_db = _symbol_database.Default()
 
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from gridward.v1 import access_pb2 as gridward_dot_v1_dot_access__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16gridward/v1/jobs.proto\x12\x0bgridward.v1\x1a#google/longrunning/operations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\" \n\x10ResumeJobRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\xc9\x01\n\x0bJobMetadata\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12$\n\x05state\x18\x02 \x01(\x0e\x32\x15.gridward.v1.JobState\x12\x17\n\x0f\x66inished_shards\x18\x03 \x01(\x05\x12\x14\n\x0ctotal_shards\x18\x04 \x01(\x05\x12\x10\n\x08\x61ttempts\x18\x05 \x01(\x05\x12\x14\n\x0clast_failure\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp*\x9a\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x17\n\x13JOB_STATE_SUCCEEDED\x10\x03\x12\x14\n\x10JOB_STATE_FAILED\x10\x04\x12\x17\n\x13JOB_STATE_CANCELLED\x10\x05\x32~\n\nJobService\x12p\n\tResumeJob\x12\x1d.gridward.v1.ResumeJobRequest\x1a\x1d.google.longrunning.Operation\"%\xca\x41\"\n\x13google.protobuf.Any\x12\x0bJobMetadatab\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16gridward/v1/jobs.proto\x12\x0bgridward.v1\x1a#google/longrunning/operations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridward/v1/access.proto\" \n\x10ResumeJobRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\xc9\x01\n\x0bJobMetadata\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12$\n\x05state\x18\x02 \x01(\x0e\x32\x15.gridward.v1.JobState\x12\x17\n\x0f\x66inished_shards\x18\x03 \x01(\x05\x12\x14\n\x0ctotal_shards\x18\x04 \x01(\x05\x12\x10\n\x08\x61ttempts\x18\x05 \x01(\x05\x12\x14\n\x0clast_failure\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp*\x9a\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x17\n\x13JOB_STATE_SUCCEEDED\x10\x03\x12\x14\n\x10JOB_STATE_FAILED\x10\x04\x12\x17\n\x13JOB_STATE_CANCELLED\x10\x05\x32\x83\x01\n\nJobService\x12u\n\tResumeJob\x12\x1d.gridward.v1.ResumeJobRequest\x1a\x1d.google.longrunning.Operation\"*\xca\x41\"\n\x13google.protobuf.Any\x12\x0bJobMetadata\xd2\xce\x18\x01\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,13 +35,13 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'gridward.v1.jobs_pb2', _glo
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_JOBSERVICE'].methods_by_name['ResumeJob']._loaded_options = None
-  _globals['_JOBSERVICE'].methods_by_name['ResumeJob']._serialized_options = b'\312A\"\n\023google.protobuf.Any\022\013JobMetadata'
-  _globals['_JOBSTATE']._serialized_start=348
-  _globals['_JOBSTATE']._serialized_end=502
-  _globals['_RESUMEJOBREQUEST']._serialized_start=109
-  _globals['_RESUMEJOBREQUEST']._serialized_end=141
-  _globals['_JOBMETADATA']._serialized_start=144
-  _globals['_JOBMETADATA']._serialized_end=345
-  _globals['_JOBSERVICE']._serialized_start=504
-  _globals['_JOBSERVICE']._serialized_end=630
+  _globals['_JOBSERVICE'].methods_by_name['ResumeJob']._serialized_options = b'\312A\"\n\023google.protobuf.Any\022\013JobMetadata\322\316\030\001\002'
+  _globals['_JOBSTATE']._serialized_start=374
+  _globals['_JOBSTATE']._serialized_end=528
+  _globals['_RESUMEJOBREQUEST']._serialized_start=135
+  _globals['_RESUMEJOBREQUEST']._serialized_end=167
+  _globals['_JOBMETADATA']._serialized_start=170
+  _globals['_JOBMETADATA']._serialized_end=371
+  _globals['_JOBSERVICE']._serialized_start=531
+  _globals['_JOBSERVICE']._serialized_end=662
 # @@protoc_insertion_point(module_scope)

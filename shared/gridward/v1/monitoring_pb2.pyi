@@ -518,7 +518,9 @@ class AcknowledgeAlarmRequest(_message.Message):
     name: _builtins.str
     """As alarms/ID."""
     operator: _builtins.str
-    """Who has seen it. Up to 128 characters."""
+    """Who has seen it. Up to 128 characters. A server that authenticates its callers records the
+    principal, and then this in brackets, if it is given.
+    """
     def __init__(
         self,
         *,

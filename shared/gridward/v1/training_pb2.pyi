@@ -513,6 +513,7 @@ class ModelVersion(_message.Message):
     DATASET_ARTIFACT_ID_FIELD_NUMBER: _builtins.int
     RECOVERY_FIELD_NUMBER: _builtins.int
     CRITERIA_FIELD_NUMBER: _builtins.int
+    REQUESTED_BY_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name."""
     version: _builtins.int
@@ -535,6 +536,8 @@ class ModelVersion(_message.Message):
     """The stored file."""
     dataset_artifact_id: _builtins.str
     """The stored file of the dataset that trained it."""
+    requested_by: _builtins.str
+    """The principal who asked for it, if the server authenticates its callers."""
     @_builtins.property
     def pmu_buses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The buses whose voltages it reads."""
@@ -579,10 +582,11 @@ class ModelVersion(_message.Message):
         dataset_artifact_id: _builtins.str = ...,
         recovery: _recovery_training_pb2.RecoveryDetails | None = ...,
         criteria: Global___MarginCriteria | None = ...,
+        requested_by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "create_time", b"create_time", "criteria", b"criteria", "evaluation", b"evaluation", "recovery", b"recovery"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_id", b"artifact_id", "config", b"config", "create_time", b"create_time", "criteria", b"criteria", "dataset", b"dataset", "dataset_artifact_id", b"dataset_artifact_id", "device", b"device", "evaluation", b"evaluation", "grid", b"grid", "model", b"model", "operation", b"operation", "pmu_buses", b"pmu_buses", "promoted", b"promoted", "recovery", b"recovery", "threshold", b"threshold", "version", b"version", "window_frames", b"window_frames"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_id", b"artifact_id", "config", b"config", "create_time", b"create_time", "criteria", b"criteria", "dataset", b"dataset", "dataset_artifact_id", b"dataset_artifact_id", "device", b"device", "evaluation", b"evaluation", "grid", b"grid", "model", b"model", "operation", b"operation", "pmu_buses", b"pmu_buses", "promoted", b"promoted", "recovery", b"recovery", "requested_by", b"requested_by", "threshold", b"threshold", "version", b"version", "window_frames", b"window_frames"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
+from gridward.v1 import access_pb2 as gridward_dot_v1_dot_access__pb2
 from gridward.v1 import training_pb2 as gridward_dot_v1_dot_training__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -60,6 +61,11 @@ class TrainingServiceStub:
                 '/gridward.v1.TrainingService/RollbackModel',
                 request_serializer=gridward_dot_v1_dot_training__pb2.RollbackModelRequest.SerializeToString,
                 response_deserializer=gridward_dot_v1_dot_training__pb2.ModelVersion.FromString,
+                _registered_method=True)
+        self.ListAuditRecords = channel.unary_unary(
+                '/gridward.v1.TrainingService/ListAuditRecords',
+                request_serializer=gridward_dot_v1_dot_access__pb2.ListAuditRecordsRequest.SerializeToString,
+                response_deserializer=gridward_dot_v1_dot_access__pb2.ListAuditRecordsResponse.FromString,
                 _registered_method=True)
         self.WatchPromotions = channel.unary_stream(
                 '/gridward.v1.TrainingService/WatchPromotions',
@@ -122,6 +128,13 @@ class TrainingServiceServicer:
 
     def RollbackModel(self, request, context):
         """Undoes a model's latest promotion, and returns the version that answers again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAuditRecords(self, request, context):
+        """Lists who has promoted and rolled back models.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -190,6 +203,11 @@ def add_TrainingServiceServicer_to_server(servicer, server):
                     servicer.RollbackModel,
                     request_deserializer=gridward_dot_v1_dot_training__pb2.RollbackModelRequest.FromString,
                     response_serializer=gridward_dot_v1_dot_training__pb2.ModelVersion.SerializeToString,
+            ),
+            'ListAuditRecords': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAuditRecords,
+                    request_deserializer=gridward_dot_v1_dot_access__pb2.ListAuditRecordsRequest.FromString,
+                    response_serializer=gridward_dot_v1_dot_access__pb2.ListAuditRecordsResponse.SerializeToString,
             ),
             'WatchPromotions': grpc.unary_stream_rpc_method_handler(
                     servicer.WatchPromotions,
@@ -353,6 +371,33 @@ class TrainingService:
             '/gridward.v1.TrainingService/RollbackModel',
             gridward_dot_v1_dot_training__pb2.RollbackModelRequest.SerializeToString,
             gridward_dot_v1_dot_training__pb2.ModelVersion.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAuditRecords(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/gridward.v1.TrainingService/ListAuditRecords',
+            gridward_dot_v1_dot_access__pb2.ListAuditRecordsRequest.SerializeToString,
+            gridward_dot_v1_dot_access__pb2.ListAuditRecordsResponse.FromString,
             options,
             channel_credentials,
             insecure,

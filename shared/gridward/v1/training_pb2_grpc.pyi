@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from google.longrunning import operations_pb2 as _operations_pb2
+from gridward.v1 import access_pb2 as _access_pb2
 from gridward.v1 import training_pb2 as _training_pb2
 from grpc import aio as _aio
 import abc as _abc_1
@@ -44,6 +45,8 @@ class TrainingServiceStub:
     """Makes a version the one that answers for its model."""
     RollbackModel: _grpc.UnaryUnaryMultiCallable[_training_pb2.RollbackModelRequest, _training_pb2.ModelVersion]
     """Undoes a model's latest promotion, and returns the version that answers again."""
+    ListAuditRecords: _grpc.UnaryUnaryMultiCallable[_access_pb2.ListAuditRecordsRequest, _access_pb2.ListAuditRecordsResponse]
+    """Lists who has promoted and rolled back models."""
     WatchPromotions: _grpc.UnaryStreamMultiCallable[_training_pb2.WatchPromotionsRequest, _training_pb2.WatchPromotionsResponse]
     """Sends every promoted version at once, and again whenever one changes."""
     TrainRecoveryModel: _grpc.UnaryUnaryMultiCallable[_training_pb2.TrainRecoveryModelRequest, _operations_pb2.Operation]
@@ -72,6 +75,8 @@ class TrainingServiceAsyncStub(TrainingServiceStub):
     """Makes a version the one that answers for its model."""
     RollbackModel: _aio.UnaryUnaryMultiCallable[_training_pb2.RollbackModelRequest, _training_pb2.ModelVersion]  # type: ignore[assignment]
     """Undoes a model's latest promotion, and returns the version that answers again."""
+    ListAuditRecords: _aio.UnaryUnaryMultiCallable[_access_pb2.ListAuditRecordsRequest, _access_pb2.ListAuditRecordsResponse]  # type: ignore[assignment]
+    """Lists who has promoted and rolled back models."""
     WatchPromotions: _aio.UnaryStreamMultiCallable[_training_pb2.WatchPromotionsRequest, _training_pb2.WatchPromotionsResponse]  # type: ignore[assignment]
     """Sends every promoted version at once, and again whenever one changes."""
     TrainRecoveryModel: _aio.UnaryUnaryMultiCallable[_training_pb2.TrainRecoveryModelRequest, _operations_pb2.Operation]  # type: ignore[assignment]
@@ -127,6 +132,14 @@ class TrainingServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_training_pb2.ModelVersion, _abc.Awaitable[_training_pb2.ModelVersion]]:
         """Undoes a model's latest promotion, and returns the version that answers again."""
+
+    @_abc_1.abstractmethod
+    def ListAuditRecords(
+        self,
+        request: _access_pb2.ListAuditRecordsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_access_pb2.ListAuditRecordsResponse, _abc.Awaitable[_access_pb2.ListAuditRecordsResponse]]:
+        """Lists who has promoted and rolled back models."""
 
     @_abc_1.abstractmethod
     def WatchPromotions(

@@ -14,6 +14,9 @@ _CODES = {
     errors.UnsolvableError: code_pb2.FAILED_PRECONDITION,
     errors.CorruptDataError: code_pb2.DATA_LOSS,
     errors.UnavailableError: code_pb2.UNAVAILABLE,
+    errors.BusyError: code_pb2.RESOURCE_EXHAUSTED,
+    errors.UnauthenticatedError: code_pb2.UNAUTHENTICATED,
+    errors.PermissionDeniedError: code_pb2.PERMISSION_DENIED,
     errors.CancelledError: code_pb2.CANCELLED,
     errors.GridwardError: code_pb2.INTERNAL,
     errors.NumericalError: code_pb2.INTERNAL,
@@ -29,7 +32,8 @@ _BY_CODE[code_pb2.DEADLINE_EXCEEDED] = errors.UnavailableError
 def to_status(error: errors.GridwardError) -> status_pb2.Status:
     """The status that a service sends for an error."""
     message = str(error)[:_MAX_MESSAGE_CHARS]
-    status = status_pb2.Status(code=_CODES[type(error)], message=message)
+    code = next(_CODES[kind] for kind in type(error).__mro__ if kind in _CODES)
+    status = status_pb2.Status(code=code, message=message)
     status.details.add().Pack(error_details_pb2.ErrorInfo(reason=error.reason, domain=DOMAIN))
     if error.field:
         violation = error_details_pb2.BadRequest.FieldViolation(

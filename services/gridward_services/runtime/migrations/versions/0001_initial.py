@@ -66,6 +66,8 @@ def upgrade() -> None:
         sql.Column("clear_time_s", sql.Double, index=True),
         _required("resource", sql.LargeBinary),
     )
+    for audit in ("model_audit", "alarm_audit"):
+        op.create_table(audit, _sequence(), _required("resource", sql.LargeBinary))
     op.create_table("alarm_events", _sequence(), _required("resource", sql.LargeBinary))
     op.create_table(
         "model_versions",
