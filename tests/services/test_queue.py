@@ -70,7 +70,8 @@ def test_a_repeated_request_id_gives_the_first_job(queue):
 def test_a_worker_that_lost_its_lease_can_change_nothing(queue):
     name = enqueue(queue)
     stale = replace(queue, lease_s=0).claim()
-    fresh = eventually(queue.claim)
+    fresh = replace(eventually(replace(queue, lease_s=0).claim), queue=queue)
+    fresh.renew()
     for write in (
         stale.renew,
         stale.release,

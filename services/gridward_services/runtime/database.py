@@ -1,6 +1,7 @@
 """The metadata database: SQLite embedded, Postgres deployed."""
 
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,10 +16,19 @@ from alembic.util import CommandError
 from sqlalchemy import Connection
 
 from gridward.errors import CorruptDataError, InvalidInputError, UnavailableError, WrongStateError
+from gridward_services.runtime.outage import OutageError
 from gridward_services.runtime.settings import Settings
 
 _SQLITE_BUSY_TIMEOUT_S = 30
-_POSTGRES_CONNECT_TIMEOUT_S = 5
+# Without these, a server that vanishes without closing its sockets is waited on for hours.
+_POSTGRES_TIMEOUTS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 10_000,
+}
+# A broken connection, a standby that is read-only, too many connections, and a shutdown.
+_POSTGRES_OUTAGE_STATES = ("08", "25006", "53300", "57P")
 _WRITES = "gridward_writes"
 
 
@@ -30,18 +40,34 @@ class Database:
             self._engine = _postgres_engine(settings.database_url.get_secret_value())
         else:
             self._engine = _sqlite_engine(settings.folder / "gridward.db")
+        self._this_thread = threading.local()
         self._migrate()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A connection for queries."""
-        with _unavailable_if_down(), self._engine.connect() as connection:
+        with _translated(), self._engine.connect() as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """A transaction, committed unless an exception ends it."""
+        """A transaction, committed unless an exception ends it. One inside another joins it."""
+        if outer := getattr(self._this_thread, "writing", None):
+            yield outer
+            return
         with self.read() as connection, connection.execution_options(**{_WRITES: True}).begin():
+            self._this_thread.writing = connection
+            try:
+                yield connection
+            finally:
+                self._this_thread.writing = None
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """A connection whose queries all see the moment of its first, as SQLite's always do."""
+        with self.read() as connection:
+            if connection.dialect.name == "postgresql":
+                connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection
 
     def revision(self) -> str:
@@ -79,17 +105,36 @@ def clock_s(connection: Connection) -> float:
     return time.time()
 
 
+def limit_idling(connection: Connection, seconds: float) -> None:
+    """Have Postgres end this transaction if we go silent, so that its locks are let go."""
+    if connection.dialect.name == "postgresql":
+        setting = "idle_in_transaction_session_timeout"
+        connection.execute(sql.select(sql.func.set_config(setting, f"{seconds:.3f}s", True)))
+
+
 @contextmanager
-def _unavailable_if_down() -> Iterator[None]:
+def _translated() -> Iterator[None]:
     try:
         yield
-    except sql.exc.OperationalError as error:
+    except sql.exc.DBAPIError as error:
         cause = str(error.orig).partition("\n")[0]
-        raise UnavailableError(f"the database is unavailable: {cause}") from error
-    except sql.exc.DatabaseError as error:
+        if _is_outage(error):
+            raise OutageError(f"the database is unavailable: {cause}") from error
+        if getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_IOERR"):
+            cause += "; is its disk full?"
+        if isinstance(error, sql.exc.OperationalError):
+            raise UnavailableError(f"the database refused: {cause}") from error
         if type(error.orig) is sqlite3.DatabaseError:  # its subclasses are mistakes of ours
-            raise CorruptDataError(f"the SQLite database is damaged: {error.orig}") from error
+            raise CorruptDataError(f"the SQLite database is damaged: {cause}") from error
         raise
+
+
+def _is_outage(error: sql.exc.DBAPIError) -> bool:
+    if isinstance(error.orig, sqlite3.Error):
+        return getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+    if state := getattr(error.orig, "sqlstate", None):
+        return error.connection_invalidated or state.startswith(_POSTGRES_OUTAGE_STATES)
+    return isinstance(error, sql.exc.OperationalError)  # the server said nothing
 
 
 def _postgres_engine(url: str) -> sql.Engine:
@@ -102,7 +147,7 @@ def _postgres_engine(url: str) -> sql.Engine:
     return sql.create_engine(
         parsed.set(drivername="postgresql+psycopg"),
         pool_pre_ping=True,
-        connect_args={"connect_timeout": _POSTGRES_CONNECT_TIMEOUT_S},
+        connect_args=_POSTGRES_TIMEOUTS,
     )
 
 

@@ -1,12 +1,13 @@
 """What a job's handler works with."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from google.protobuf.message import Message
 from sqlalchemy import Connection
 
+from gridward.errors import CorruptDataError, NotFoundError, UnavailableError
 from gridward.parallel import RunnerFactory, RunTasks
 from gridward_services.runtime.artifacts import Artifacts
 from gridward_services.runtime.executor import Executor
@@ -42,7 +43,7 @@ class JobRun:
                     while number not in finished:
                         ready, result = next(results)
                         finished[ready] = self._keep(ready, result)
-                    yield self._scratch.get(finished[number])
+                    yield self._recall(finished[number])
 
         with self._executor.pool(factory, prefer_gpu=False, check=self._check) as pool:
             yield run
@@ -51,7 +52,7 @@ class JobRun:
         """Run tasks `(step, previous result)` in turn on one runner, and give the last result."""
         self._lease.renew(total_shards=len(steps))
         finished = self._lease.finished_shards()
-        result = self._scratch.get(finished[max(finished)]) if finished else b""
+        result = self._recall(finished[max(finished)]) if finished else b""
         with self._executor.pool(factory, prefer_gpu=True, check=self._check) as run:
             for number in range(len(finished), len(steps)):
                 [(_, result)] = run({number: (steps[number], result)})
@@ -61,7 +62,15 @@ class JobRun:
     def succeed(self, record: Callable[[Connection], Message]) -> None:
         """Commit the job's rows and its response together. Its artifacts must be stored first."""
         self._lease.succeed(record)
-        self._scratch.clear()
+        with suppress(UnavailableError):  # `gridward clean` will find them
+            self._scratch.clear()
+
+    def _recall(self, artifact_id: str) -> bytes:
+        try:
+            return self._scratch.get(artifact_id)
+        except (CorruptDataError, NotFoundError) as error:
+            self._lease.forget_shards()
+            raise UnavailableError(f"a finished shard was lost: {error}") from error
 
     def _keep(self, number: int, result: bytes) -> str:
         artifact_id = self._scratch.put(result)

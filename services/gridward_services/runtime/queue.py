@@ -2,10 +2,16 @@
 
 Each claim raises the job's attempt number, and every later write names it. A worker that has lost
 its lease, or whose job was cancelled, can therefore change nothing.
+
+A lease runs out in two halves, and the second starts only when another worker sees that the first
+has ended. Time in which nobody could reach the database is then not held against a job.
 """
 
+import os
+import socket
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -24,7 +30,7 @@ from gridward.errors import (
     WrongStateError,
 )
 from gridward.wire.status import to_status
-from gridward_services.runtime.database import Database, clock_s, lock
+from gridward_services.runtime.database import Database, clock_s, limit_idling, lock
 from gridward_services.runtime.tables import (
     METADATA,
     MessageColumn,
@@ -60,8 +66,10 @@ JOBS = sql.Table(
     sql.Column("state", sql.String, nullable=False, index=True, default=State.QUEUED),
     sql.Column("attempt", sql.Integer, nullable=False, default=0),
     sql.Column("failures", sql.Integer, nullable=False, default=0),
-    # When a queued job may start, or a running one's lease ends.
+    # When a queued job may start, or this half of a running one's lease ends.
     sql.Column("available_at_s", sql.Double, nullable=False, default=0.0),
+    sql.Column("worker", sql.String, nullable=False, default=""),
+    sql.Column("overdue", sql.Boolean, nullable=False, default=False),
     sql.Column("finished_shards", sql.Integer, nullable=False, default=0),
     sql.Column("total_shards", sql.Integer, nullable=False, default=0),
     sql.Column("response", MessageColumn(any_pb2.Any)),
@@ -150,17 +158,28 @@ class Queue:
         due = JOBS.select().where(JOBS.c.state.in_(UNFINISHED)).order_by(JOBS.c.sequence).limit(1)
         if only:
             due = due.where(JOBS.c.name == only)
-        with self.database.write() as connection:
+        with self.transaction() as connection:
             now_s = clock_s(connection)
             due = due.where(JOBS.c.available_at_s <= now_s).with_for_update(skip_locked=True)
             while job := connection.execute(due).first():
                 if job.state == State.RUNNING:
-                    silence = GridwardError("the worker died, or lost touch with the database")
-                    job = _update(connection, job.name, **self.after_failure(job, silence, now_s))
+                    job = _update(connection, job.name, **self._after_silence(job, now_s))
                 if job.state == State.QUEUED:
-                    taken = {"attempt": job.attempt + 1, "available_at_s": now_s + self.lease_s}
+                    worker = f"{socket.gethostname()}:{os.getpid()}"
+                    taken = self.renewed(now_s) | {"attempt": job.attempt + 1, "worker": worker}
                     return Lease(self, _update(connection, job.name, state=State.RUNNING, **taken))
         return None
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        """For a worker, which must not keep a job's row locked if it freezes or is cut off."""
+        with self.database.write() as connection:
+            limit_idling(connection, self.lease_s)
+            yield connection
+
+    def renewed(self, now_s: float) -> dict[str, Any]:
+        """The columns of a job whose worker has just been heard from."""
+        return {"available_at_s": now_s + self.lease_s / 2, "overdue": False}
 
     def after_failure(self, job: JobRow, error: GridwardError, now_s: float) -> dict[str, Any]:
         """The columns of a job whose attempt failed: it is retried later, a few times."""
@@ -172,6 +191,15 @@ class Queue:
             "available_at_s": now_s + _FIRST_RETRY_DELAY_S * 2**job.failures,
         }
 
+    def _after_silence(self, job: JobRow, now_s: float) -> dict[str, Any]:
+        if not job.overdue:
+            return self.renewed(now_s) | {"overdue": True}
+        silence = GridwardError(
+            f"the worker died, or lost touch with the database, after {job.finished_shards} of "
+            f"{job.total_shards} shards; it may have run out of memory. See the log of {job.worker}"
+        )
+        return self.after_failure(job, silence, now_s)
+
 
 @dataclass(frozen=True)
 class Lease:
@@ -182,10 +210,8 @@ class Lease:
 
     def renew(self, **progress: int) -> None:
         """Extend the lease."""
-        with self.queue.database.write() as connection:
-            self._fenced(
-                connection, available_at_s=clock_s(connection) + self.queue.lease_s, **progress
-            )
+        with self.queue.transaction() as connection:
+            self._fenced(connection, **self.queue.renewed(clock_s(connection)), **progress)
 
     def finished_shards(self) -> dict[int, str]:
         """The artifact of each shard that any attempt has finished."""
@@ -195,14 +221,20 @@ class Lease:
 
     def record_shard(self, number: int, artifact_id: str) -> None:
         """Note a shard whose artifact is already stored."""
-        with self.queue.database.write() as connection:
+        with self.queue.transaction() as connection:
             self._fenced(connection, finished_shards=JOBS.c.finished_shards + 1)
             row = {"job": self.job.name, "number": number, "artifact_id": artifact_id}
             connection.execute(SHARDS.insert().values(row))
 
+    def forget_shards(self) -> None:
+        """Have the next attempt start from nothing."""
+        with self.queue.transaction() as connection:
+            self._fenced(connection, finished_shards=0)
+            forget_shards(connection, self.job.name)
+
     def succeed(self, record: Callable[[Connection], Message]) -> None:
         """Finish the job in the same transaction as `record`, which returns its response."""
-        with self.queue.database.write() as connection:
+        with self.queue.transaction() as connection:
             self._fenced(
                 connection, state=State.SUCCEEDED, error=None, total_shards=JOBS.c.finished_shards
             )
@@ -213,14 +245,15 @@ class Lease:
 
     def fail(self, error: GridwardError, *, retry: bool) -> None:
         """End this attempt with an error."""
-        with self.queue.database.write() as connection:
+        with self.queue.transaction() as connection:
             columns = self.queue.after_failure(self.job, error, clock_s(connection))
             self._fenced(connection, **(columns if retry else columns | {"state": State.FAILED}))
 
-    def release(self) -> None:
+    def release(self, cause: GridwardError | None = None) -> None:
         """Hand the job back for another worker, without counting a failure."""
-        with self.queue.database.write() as connection:
-            self._fenced(connection, state=State.QUEUED, available_at_s=0)
+        shown = {"error": to_status(cause)} if cause else {}
+        with self.queue.transaction() as connection:
+            self._fenced(connection, state=State.QUEUED, available_at_s=0, **shown)
 
     def _fenced(self, connection: Connection, **columns: Any) -> None:
         update = JOBS.update().where(
@@ -230,6 +263,12 @@ class Lease:
         )
         if connection.execute(update.values(columns)).rowcount != 1:
             raise LeaseLostError(self.job.name)
+
+
+def forget_shards(connection: Connection, name: str) -> None:
+    """Drop a job's progress."""
+    _update(connection, name, finished_shards=0)
+    connection.execute(SHARDS.delete().where(SHARDS.c.job == name))
 
 
 def _find(connection: Connection, name: str, *, for_update: bool = False) -> JobRow:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gridward.client import Client
+from gridward_services.runtime import ledger
 from gridward_services.runtime.artifacts import Artifacts
 from gridward_services.runtime.database import Database
 from gridward_services.runtime.queue import Queue
@@ -45,7 +46,7 @@ class Resources(ExitStack):
     @cached_property
     def artifacts(self) -> Artifacts:
         """The artifact store."""
-        return Artifacts.open(self.settings)
+        return Artifacts.open(self.settings, lambda stored: ledger.enter(self.database, stored))
 
     @cached_property
     def peers(self) -> Client:

@@ -4,11 +4,13 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from gridward.errors import GridwardError, UnavailableError
 from gridward_services.runtime.artifacts import Artifacts
 from gridward_services.runtime.executor import Executor
 from gridward_services.runtime.job_run import Handler, JobRun
+from gridward_services.runtime.outage import OutageError
 from gridward_services.runtime.queue import Lease, LeaseLostError, Queue
 
 _log = logging.getLogger(__name__)
@@ -22,7 +24,7 @@ class _StoppingError(Exception):
 
 
 class Worker:
-    """Errors in a job's own input end it at once. Outages and crashes are retried."""
+    """Errors in a job's input end it at once, crashes are retried, and outages are waited out."""
 
     def __init__(
         self,
@@ -58,13 +60,34 @@ class Worker:
         except LeaseLostError:
             raise
         except _StoppingError:
-            lease.release()
+            _log.info("%s is handed back", job.name)
+            _insist(lease.release, stop)
+        except OutageError as error:
+            _insist(partial(lease.release, error), stop)
+            raise
         except GridwardError as error:
             _log.info("%s: %s", job.name, error)
-            lease.fail(error, retry=isinstance(error, UnavailableError))
+            retry = isinstance(error, UnavailableError)
+            # A signal to the whole process group ends the actors too, which is no fault of the job.
+            excused = retry and stop.is_set()
+            _insist(lease.release if excused else partial(lease.fail, error, retry=retry), stop)
         except Exception as error:
             _log.exception("%s crashed", job.name)
-            lease.fail(GridwardError(f"the job crashed: {error}"), retry=True)
+            crash = GridwardError(f"the job crashed: {error}")
+            _insist(partial(lease.fail, crash, retry=True), stop)
+
+
+def _insist(write: Callable[[], None], stop: threading.Event) -> None:
+    """Record how an attempt ended once the database takes it, or it would pass for a death."""
+    complaint = ""
+    while True:
+        try:
+            return write()
+        except UnavailableError as error:
+            if stop.wait(_HEARTBEAT_INTERVAL_S):
+                raise
+            if str(error) != complaint:
+                _log.warning("%s", complaint := str(error))
 
 
 @contextmanager

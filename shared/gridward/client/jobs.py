@@ -1,5 +1,6 @@
 """Long-running operations."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -9,12 +10,14 @@ from google.longrunning import operations_pb2, operations_pb2_grpc
 from google.protobuf import symbol_database
 
 from gridward.client.connection import Connection
+from gridward.errors import CancelledError, UnavailableError
 from gridward.v1 import jobs_pb2, jobs_pb2_grpc
 from gridward.wire.status import from_status
 
 Result = TypeVar("Result")
 
 _PROGRESS_INTERVAL = timedelta(seconds=0.25)
+_PATIENCE_S = 300.0
 
 
 class JobsClient:
@@ -74,11 +77,24 @@ class Job(Generic[Result]):
         """`queued`, `running`, `succeeded`, `failed` or `cancelled`."""
         return jobs_pb2.JobState.Name(self.metadata.state).removeprefix("JOB_STATE_").lower()
 
-    def result(self, on_progress: Callable[["Job[Result]"], object] | None = None) -> Result:
-        """Wait for the job. Return its response, or raise its error."""
-        job = self
+    def result(
+        self,
+        on_progress: Callable[["Job[Result]"], object] | None = None,
+        *,
+        patience_s: float = _PATIENCE_S,
+    ) -> Result:
+        """Wait for the job. Return its response, or raise its error.
+
+        The service or its database may be away for `patience_s` at a time.
+        """
+        job, answered_at_s = self, time.monotonic()
         while not job.operation.done:
-            job = self.client.wait_briefly(self.name)
+            try:
+                job, answered_at_s = self.client.wait_briefly(self.name), time.monotonic()
+            except (UnavailableError, CancelledError) as error:  # a server that stops cancels calls
+                if time.monotonic() - answered_at_s >= patience_s:
+                    raise UnavailableError(f"lost touch with {self.name}: {error}") from None
+                time.sleep(_PROGRESS_INTERVAL.total_seconds())
             if on_progress:
                 on_progress(job)
         if job.operation.HasField("error"):

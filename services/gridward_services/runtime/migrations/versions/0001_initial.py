@@ -30,6 +30,8 @@ def upgrade() -> None:
         _required("attempt", sql.Integer),
         _required("failures", sql.Integer),
         _required("available_at_s", sql.Double),
+        _required("worker", sql.String),
+        _required("overdue", sql.Boolean),
         _required("finished_shards", sql.Integer),
         _required("total_shards", sql.Integer),
         sql.Column("response", sql.LargeBinary),
@@ -41,6 +43,11 @@ def upgrade() -> None:
         _required("job", sql.String, sql.ForeignKey("jobs.name"), primary_key=True),
         _required("number", sql.Integer, primary_key=True),
         _required("artifact_id", sql.String),
+    )
+    op.create_table(
+        "artifacts",
+        _required("id", sql.String, primary_key=True),
+        _required("stored_at_s", sql.Double),
     )
     for resources in ("grids", "datasets", "fault_datasets", "studies"):
         op.create_table(
