@@ -88,6 +88,11 @@ class Artifacts:
         """A namespace that can be cleared without touching anyone else's files."""
         return Artifacts(self.blobs, f"{SCRATCH}/{owner}")
 
+    def listing(self) -> dict[str, Blob]:
+        """The files of this namespace, by id."""
+        blobs = self.blobs.list_under(self.prefix)
+        return {blob.key.removeprefix(f"{self.prefix}/"): blob for blob in blobs}
+
     def clear(self) -> None:
         """Delete everything in this namespace."""
         self.blobs.delete_under(self.prefix)
