@@ -5,6 +5,7 @@ import os
 import sys
 
 BENCHMARKS = [
+    "imports",
     "steady_state",
     "planning",
     "interfaces",

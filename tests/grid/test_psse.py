@@ -270,7 +270,9 @@ def test_a_file_without_voltage_control_or_a_swing_machine_still_solves():
     buses = ["1,'NORTH',230,3,1,1,1,1.02", "2,'SOUTH',230,1", *TRIANGLE["bus"][2:]]
     grid = read(33, TRIANGLE | {"bus": buses, "generator": TRIANGLE["generator"][1:]})
     np.testing.assert_allclose(voltages(grid), voltages(read()))
-    assert len(grid.notes) == 2
+    assert "swing bus 1 has no machine" in grid.unrepresented[0]
+    ample = read(33, TRIANGLE | {"generator": ["2,'1',175"]})
+    assert (power_flow(ample).slack_buses, ample.unrepresented) == ((2,), ())
 
 
 @pytest.mark.parametrize(

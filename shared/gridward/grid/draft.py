@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gridward.arrays import Bools, Complexes, Floats, Ints
 from gridward.errors import InvalidInputError, some_of
-from gridward.grid.admittance import TwoPorts
+from gridward.grid.admittance import TIE_REACTANCE_PU, TwoPorts
 from gridward.grid.devices import Terminal, as_tables, at_stored_power
 from gridward.grid.model import Branches, Buses, Generators, Grid, Injections, Loads, Shunts
 from gridward.grid.stored_state import StoredState, with_voltages_filled
@@ -39,6 +39,8 @@ class Draft:
             raise InvalidInputError(f"the base power must be positive, not {base_mva}")
         self.name, self.base_mva, self.buses = name, base_mva, buses
         self.frequency_hz: float | None = None
+        self.tie_pu = TIE_REACTANCE_PU
+        """The source takes buses that no more impedance joins as one."""
         self.branch_count = 0
         self.terminals: list[Terminal] = []
         self._order = np.argsort(buses.id)
@@ -213,7 +215,7 @@ class Draft:
             name=self.name,
             frequency_hz=self.frequency_hz,
         )
-        grid = with_tied_regulators_joined(grid)
+        grid = with_tied_regulators_joined(grid, self.tie_pu)
         return grid if (grid.buses.vm_pu > 0).all() else with_voltages_filled(grid)
 
     def _verify(self, state: StoredState, rows: Ints) -> None:

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import spsolve
 from gridward.arrays import Bools, Complexes, Floats, Ints
 from gridward.grid.admittance import TwoPorts
 from gridward.grid.model import Grid
-from gridward.grid.ties import find_ties
+from gridward.grid.ties import PSSE_TIE_PU, find_ties
 from gridward.grid.topology import Topology
 
 _ROUNDING_PU = 2e-5
@@ -40,7 +40,7 @@ class StoredState:
     def of(cls, grid: Grid) -> "StoredState":
         """Evaluate the power-flow equations at the stored voltages."""
         topology, lines, size = Topology.of(grid), grid.branches, len(grid.buses)
-        is_tie, node = find_ties(grid)
+        is_tie, node = find_ties(grid, PSSE_TIE_PU)
         untied = replace(grid, branches=replace(lines, x_pu=np.where(is_tie, _OPEN_PU, lines.x_pu)))
         matrix, voltage = _admittance_mva(untied, topology), _voltage_pu(grid)
         outflow_mva = voltage * np.conj(np.asarray(matrix @ voltage))

@@ -51,7 +51,9 @@ class InjectionReader:
         vm_pu = float(self._draft.buses.vm_pu[port.bus - 1]) or 1.0
         target = self._voltage_target(item, port)
         if item.kind in _CONVERTERS:
-            if solved is None and row["in_service"] and not drawn:
+            is_idle = item.values.get("pPccControl", "").endswith((".pPcc", ".activePower"))
+            is_idle &= not item.number("targetPpcc", 0)
+            if solved is None and row["in_service"] and not (drawn.real or is_idle):
                 self._draft.cannot_represent(f"no file gives the power of {item}")
             drawn, target = drawn if solved is None else solved, None
             self._draft.note_count(1, "DC converters are fixed injections")

@@ -121,7 +121,7 @@ class Net:
         """A setting such as the frequency."""
         value = self.settings.get(name, default)
         value = value.get("_object") if isinstance(value, dict) else value
-        return Frame("the network's", [""], {name: [value]})[name].item()
+        return Frame("setting", [name], {"value": [value]})["value"].item()
 
 
 def _decoded(value: Any) -> Any:

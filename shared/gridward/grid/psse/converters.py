@@ -1,5 +1,7 @@
 """A RAW file's DC lines, FACTS devices, induction machines and user models."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gridward.arrays import Floats
@@ -7,7 +9,8 @@ from gridward.grid.devices import Terminal
 from gridward.grid.draft import Draft
 from gridward.grid.model import OWN_BUS
 from gridward.grid.psse.columns import bus_ids
-from gridward.grid.psse.records import Records, split_fields
+from gridward.grid.psse.fields import split_fields
+from gridward.grid.psse.records import Records
 from gridward.grid.psse.sections import RawFile
 
 _BY_POWER, _BY_CURRENT = 1, 2
@@ -89,7 +92,8 @@ def _add_voltage_source(draft: Draft, raw: RawFile) -> None:
         for name in ("TYPE", "DCSET", "ALOSS", "BLOSS", "MINLOSS")
     )
     is_on, holds_power = (lines["MDC"] > 0) & (kind > 0), kind == _HOLDS_POWER
-    is_link = is_on.all(axis=0)
+    is_given = holds_power.all(axis=0)
+    is_link = is_on.all(axis=0) & ~is_given
     held_kv = (order * (kind == _HOLDS_DC_VOLTAGE)).sum(axis=0)
     is_sound = (holds_power.sum(axis=0) == 1) & (held_kv > 0)
     lines.refuse(is_link & ~is_sound, "one converter must hold the DC voltage, and one the power")
@@ -98,7 +102,7 @@ def _add_voltage_source(draft: Draft, raw: RawFile) -> None:
         loss_mw = np.maximum(fixed_kw / 1000 + per_amp_kw * abs(current_ka), least_kw / 1000)
         ordered_mw = ((order + loss_mw) * holds_power).sum(axis=0)
         current_ka = np.where(is_link, ordered_mw / (held_kv - current_ka * lines["RDC"]), 0.0)
-    p_mw = np.where(holds_power & is_link, order, -held_kv * current_ka - loss_mw)
+    p_mw = np.where(holds_power & (is_link | is_given), order, -held_kv * current_ka - loss_mw)
     for end, end_mw, end_is_on in zip(ends, p_mw, is_on, strict=True):
         bus, regulated = bus_ids(draft, end), _regulated_buses(draft, end)
         mode, target, q_min, q_max = end.code("MODE", 2), end["ACSET"], end["MINQ"], end["MAXQ"]
@@ -118,7 +122,7 @@ def _add_voltage_source(draft: Draft, raw: RawFile) -> None:
         ]
 
 
-def _add_multi_terminal(draft: Draft, raw: RawFile, group: list[int]) -> None:
+def _add_multi_terminal(draft: Draft, raw: RawFile, group: Sequence[int]) -> None:
     """Without the DC network's losses. The converters that hold the voltage take the balance."""
     line = raw.records("multi-terminal DC", group[:1])
     mode = line.code("MDC", _BY_CURRENT)[0]

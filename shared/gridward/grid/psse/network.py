@@ -5,13 +5,14 @@ import numpy as np
 from gridward.arrays import Ints
 from gridward.errors import InvalidInputError, some_of
 from gridward.grid.draft import Draft
-from gridward.grid.model import OWN_BUS, Buses, Generators, Grid, Injections, Shunts
+from gridward.grid.model import OWN_BUS, Buses, Generators, Grid, Injections, Loads, Shunts
 from gridward.grid.psse.columns import branch_names, bus_ids, rating_mva, unit_ids
 from gridward.grid.psse.converters import add_converters
 from gridward.grid.psse.records import Records
 from gridward.grid.psse.sections import RawFile
 from gridward.grid.psse.substations import check_substations
 from gridward.grid.psse.transformers import add_transformers
+from gridward.grid.ties import PSSE_TIE_PU
 
 _LOAD_BUS, _GENERATOR_BUS, _SWING_BUS, _ISOLATED_BUS = 1, 2, 3, 4
 _LIMITS_BY_POWER_FACTOR, _FIXED_POWER_FACTOR, _INFEED = 2, 3, 4
@@ -26,6 +27,7 @@ def read_raw(data: bytes, name: str = "") -> Grid:
     kinds = abs(records.code("IDE", _ISOLATED_BUS, -2))
     draft = Draft(name, float(raw.case["SBASE"][0]), _buses(records, kinds))
     draft.frequency_hz = float(raw.case["BASFRQ"][0]) or None
+    draft.tie_pu = PSSE_TIE_PU
     if raw.missing_from:
         draft.cannot_represent(f"the file ends, without a Q, before its {raw.missing_from} data")
     _add_loads(draft, raw.records("load"))
@@ -77,7 +79,7 @@ def _add_loads(draft: Draft, loads: Records) -> None:
 def _add_generators(draft: Draft, units: Records, bus_kinds: Ints) -> None:
     bus, in_service = bus_ids(draft, units), units.code("STAT", 1) == 1
     kind, mode = bus_kinds[draft.bus_rows(bus)], units.code("WMOD", _INFEED)
-    if (kind[in_service] == _LOAD_BUS).all():
+    if in_service.any() and (kind[in_service] == _LOAD_BUS).all():
         kind = np.where(kind == _LOAD_BUS, _GENERATOR_BUS, kind)
         draft.note("every machine is at a load bus, so bus types are ignored and machines regulate")
     p_mw, factor = units["PG"], np.where(units["WPF"] == 0, 1.0, units["WPF"])
@@ -118,11 +120,17 @@ def _add_generators(draft: Draft, units: Records, bus_kinds: Ints) -> None:
 
 
 def _add_missing_swing_machines(draft: Draft) -> None:
-    buses = draft.buses
-    bare = buses.take(buses.is_slack & ~np.isin(buses.id, draft.joined(Generators).bus))
-    draft.add(Generators.from_columns(bus=bare.id, setpoint_pu=bare.vm_pu))
-    if len(bare):
-        draft.note(f"swing bus {some_of(bare.id)} has no machine, and is given an unlimited one")
+    """Where the machines meet the load, one of them is the slack, and none need be made up."""
+    buses, units, loads = draft.buses, draft.joined(Generators), draft.joined(Loads)
+    bare = buses.take(buses.is_slack & ~np.isin(buses.id, units.bus[units.in_service]))
+    if not len(bare):
+        return
+    cause = f"swing bus {some_of(bare.id)} has no machine in service"
+    if units.p_mw[units.in_service].sum() >= loads.p_mw[loads.in_service].sum() > 0:
+        draft.note(f"{cause}, so the largest plant is the slack")
+    else:
+        draft.add(Generators.from_columns(bus=bare.id, setpoint_pu=bare.vm_pu))
+        draft.cannot_represent(f"{cause}, so an unlimited source there supplies the shortfall")
 
 
 def _add_shunts(draft: Draft, raw: RawFile, buses: Records) -> None:

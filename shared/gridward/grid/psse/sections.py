@@ -1,21 +1,26 @@
 """A RAW file cut into its sections and records."""
 
+import bisect
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from gridward.errors import InvalidInputError, TooLargeError
+from gridward.grid.psse.fields import split_fields
 from gridward.grid.psse.layout import VERSIONS, layout, sections
-from gridward.grid.psse.records import MAX_LINE_CHARACTERS, Records, split_fields
+from gridward.grid.psse.records import Records
 
 MAX_LINES = 3_000_000
+MAX_LINE_CHARACTERS = 10_000
+MAX_MULTI_TERMINAL_LINES = 1000
 
-_END_OF_SECTION = re.compile(r"\s*0\s*(?:[,\s]*$|/|\s+[A-Za-z])")
-_END_OF_DATA = re.compile(r"\s*[Qq\x1a]\s*(?:[,\s]*$|/)")
+_END_OF_SECTION = re.compile(r"\s*0[,\s]*(?:$|/|(?<=\s)[A-Za-z])")
+_END_OF_DATA = re.compile(r"\s*[Qq\x1a][,\s\x1a]*(?:$|/)")
 _NOT_DATA = re.compile(r"[\s,]*(?:$|@!|/)")
 _SYSTEM_WIDE = re.compile(r"\s*[A-Za-z]{2}")
 _VERSION_IN_COMMENT = re.compile(r"PSS\S{0,4}E[- ](\d\d)\b", re.IGNORECASE)
 _OPTIONAL = ("GNE", "induction machine", "substation")
+_OF_ONE_LINE = ("bus", "load", "fixed shunt", "generator", "branch", "switching device")
 _POINTS_A_LINE = 6
 
 
@@ -30,7 +35,7 @@ class RawFile:
         self._row += 2
         self._skip_system_wide_data()
         self.version = self._version()
-        self.groups: dict[str, list[list[int]]] = defaultdict(list)
+        self.groups: dict[str, list[Sequence[int]]] = defaultdict(list)
         self.missing_from = ""
         """The section before which the file ends without its closing Q, if it does."""
         self._read_sections()
@@ -68,6 +73,9 @@ class RawFile:
             self._skip_comments()
 
     def _read_sections(self) -> None:
+        starts = (line.lstrip()[:1] for line in self.lines)
+        unusual = [row for row, first in enumerate(starts) if not "1" <= first <= "9"]
+        unusual.append(len(self.lines))
         for section in sections(self.version):
             if section == "switching device" and "BEGIN TRANS" in self.lines[self._row].upper():
                 continue
@@ -79,6 +87,10 @@ class RawFile:
                 if _END_OF_DATA.match(line):
                     return
                 self.groups[section].append([self._row, *self._rest_of_record(section, line)])
+                if section in _OF_ONE_LINE:
+                    run = range(self._row + 1, unusual[bisect.bisect(unusual, self._row)])
+                    self.groups[section] += zip(run)
+                    self._row += len(run)
 
     def _rest_of_record(self, section: str, line: str) -> list[int]:
         match section:
@@ -88,6 +100,10 @@ class RawFile:
             case "two-terminal DC" | "VSC DC":
                 return [self._next_data(section) for _ in range(2)]
             case "multi-terminal DC":
+                if len(self.groups[section]) >= MAX_MULTI_TERMINAL_LINES:
+                    raise TooLargeError(
+                        f"there are over {MAX_MULTI_TERMINAL_LINES:,} {section} lines"
+                    )
                 head = self.records(section, [self._row])
                 count = sum(head.code(name, 1000)[0] for name in ("NCONV", "NDCBS", "NDCLN"))
                 return [self._next_data(section) for _ in range(count)]
@@ -154,7 +170,8 @@ def is_end_of_section(line: str) -> bool:
 
 
 def _lines(data: bytes) -> list[str]:
-    text = data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
+    text = data.decode("utf-8-sig", "surrogateescape")
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     if text.count("\n") > MAX_LINES:
         raise TooLargeError(f"a RAW file may have at most {MAX_LINES:,} lines")
     lines = text.rstrip().split("\n")

@@ -1,6 +1,7 @@
 """A RAW file's node-breaker data. It is only checked against the buses, which are what we read."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.sparse import csgraph
@@ -31,7 +32,7 @@ def check_substations(draft: Draft, raw: RawFile) -> None:
         draft.cannot_represent(f"open substation switches split bus {some_of(sorted(split))}")
 
 
-def _terminals_cut_off(raw: RawFile, rows: list[int]) -> Counter[int]:
+def _terminals_cut_off(raw: RawFile, rows: Sequence[int]) -> Counter[int]:
     """For each bus of a substation: its terminals outside its largest connected part."""
     first, second, _ = (at for at, row in enumerate(rows) if is_end_of_section(raw.lines[row]))
     switches = raw.records("node switch", rows[first + 1 : second])

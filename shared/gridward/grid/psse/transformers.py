@@ -11,7 +11,8 @@ from gridward.arrays import Bools, Complexes, Floats, Ints, Texts
 from gridward.errors import InvalidInputError
 from gridward.grid.draft import Draft, star_legs
 from gridward.grid.psse.columns import branch_names, bus_ids, rating_mva
-from gridward.grid.psse.records import Records, split_fields
+from gridward.grid.psse.fields import split_fields
+from gridward.grid.psse.records import Records
 from gridward.grid.psse.sections import RawFile
 
 _WATTS_PER_MW = 1e6
@@ -49,7 +50,7 @@ def add_transformers(draft: Draft, raw: RawFile) -> None:
         ends = [_winding(draft, head, *it, tables) for it in zip("IJK", lines, strict=False)]
         add(draft, first_ids[chosen], head, impedance, ends)
         draft.freeze("transformer taps", (lines[0]["COD"] > 0) & (head["STAT"] > 0))
-        # Programs differ on these: whether NOMV rescales an impedance, and what a table is of.
+        # Other programs rescale an impedance by NOMV, and differ on what a table is of.
         is_rescaled = (head["CZ"] > 1) & (abs(ends[0].nominal_pu - 1) > _SAME_PU)
         in_doubt = is_rescaled | np.any([end.correction != 1 for end in ends], axis=0)
         for end in ends:
