@@ -177,7 +177,9 @@ def test_a_model_and_its_boundary_set_may_come_in_any_packing(tmp_path):
         "alone/model.zip": own,
         "beside/model.zip": own,
         "beside/a_BD.zip": deflated("bd.xml", xml({"other": BOUNDARY["kv400"]})),
-        "beside/b_Boundary_v3.zip": boundary,
+        "beside/b_with_Boundary.zip": zipped(
+            model() | equipment("ConformLoad", "new", "town", p=1)
+        ),
         "folder/EQ.XML": xml(model()),
         "folder/set.zip": boundary,
         "nested/all.zip": bundle(
@@ -192,7 +194,8 @@ def test_a_model_and_its_boundary_set_may_come_in_any_packing(tmp_path):
         ["nested/all.zip"],
         ["alone/model.zip", "folder/set.zip"],
     ):
-        assert len(load_grid(*(tmp_path / it for it in paths)).buses) == 4
+        grid = load_grid(*(tmp_path / it for it in paths))
+        assert (len(grid.buses), len(grid.loads)) == (4, 1)
     with pytest.raises(InvalidInputError, match=r"boundary set is missing.*--boundary"):
         load_grid(tmp_path / "alone/model.zip")
 

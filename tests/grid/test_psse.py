@@ -97,6 +97,7 @@ def test_every_version_gives_the_same_grid(version):
         lambda data: data.replace(b",1,1,1,", b",,,,").replace(b"0.1,", b"1.0D-1,"),
         lambda data: data.replace(b"\n0 /", b" / a comment, with 'quotes\n\n@! heading\n0 /"),
         lambda data: data.replace(b"'TOWN'", b"'A/B, \"C\"'").replace(b"100, 33, 0, 0, 50", b"100"),
+        lambda data: data.replace(b"end of branch", b"begin switching device data\n0"),
         lambda data: data.partition(b"0 / end of area")[0] + b"Q",
     ],
 )
@@ -283,6 +284,8 @@ def test_a_file_without_voltage_control_or_a_swing_machine_still_solves():
         (b"2,-3", b"2,-8", "line 18.*there is no bus 8"),
         (b"4,'MILL'", b"3,'MILL'", "line 7.*repeated"),
         (b"0.002,0.1", b"0.002", "line 21.*X12 is missing"),
+        (b"0 / end of transformer", b"0\n3,4,0,'2',1,1,1,0,0,2", "line 25 is not area data"),
+        (b"\nQ", b"\n3,1,0,1", "after the last section"),
         (b"100, 33", b"100, 26", "version 26"),
         (b"title", b"x" * 20_000, "line 2 has over"),
     ],

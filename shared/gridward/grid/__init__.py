@@ -1,22 +1,5 @@
 """The network model and its readers."""
 
-from gridward.grid.inspection import Inspection, inspect_grid
-from gridward.grid.model import Branches, Buses, Generators, Grid, Injections, Loads, Shunts
-from gridward.grid.pandapower import from_pandapower
-from gridward.grid.sources import case_names, load_case, load_grid
+import lazy_loader
 
-__all__ = [
-    "Branches",
-    "Buses",
-    "Generators",
-    "Grid",
-    "Injections",
-    "Inspection",
-    "Loads",
-    "Shunts",
-    "case_names",
-    "from_pandapower",
-    "inspect_grid",
-    "load_case",
-    "load_grid",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

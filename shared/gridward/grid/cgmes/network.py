@@ -17,6 +17,7 @@ from gridward.grid.model import Branches, Grid
 
 _BASE_MVA = 100.0
 _READ = (*LINES, *SWITCHES, "PowerTransformer", *injections.KINDS)
+_OF_A_BOUNDARY = ("BaseVoltage", "TopologicalNode", "ConnectivityNode", "VoltageLevel", "Junction")
 _WITHOUT_EFFECT = {"BusbarSection", "Junction", "Ground", "GroundingImpedance", "PetersenCoil"}
 _WITHOUT_EFFECT |= {"SurgeArrester", "WaveTrap", "CurrentTransformer", "PotentialTransformer"}
 
@@ -56,7 +57,7 @@ def _convert(model: Model, nodes: Nodes, name: str, *, split: bool) -> Grid:
 
 
 def _model(files: list[archive.Member]) -> Model:
-    """A boundary set that was only found nearby is read if it defines something that is missing."""
+    """A boundary set that was only found nearby gives missing nodes, but never equipment."""
     model = Model()
     nearby = [it for it in files if it[0].startswith(archive.NEARBY)]
     for path, chunks in files:
@@ -75,7 +76,7 @@ def _model(files: list[archive.Member]) -> Model:
         for path, chunks in group if missing else ():
             candidate.read(path, chunks)
         if missing & candidate.items.keys():
-            model.complete_from(candidate)
+            model.complete_from(candidate, *_OF_A_BOUNDARY)
             missing = missing_references(model)
     if missing:
         raise InvalidInputError(

@@ -91,10 +91,11 @@ class Model:
         """Or NOTHING."""
         return next(iter(self.referring(kind, reference, target)), NOTHING)
 
-    def complete_from(self, other: "Model") -> None:
-        """Add another model's objects and attributes, where this has none."""
+    def complete_from(self, other: "Model", *kinds: str) -> None:
+        """Add another model's objects of some kinds, and what it knows of this one's terminals."""
         self._by_reference.clear()
-        for item in other.items.values():
+        shared = (it for it in other.of_kind("Terminal") if it.id in self.items)
+        for item in (*other.of_kind(*kinds), *shared):
             own = self.items.setdefault(item.id, item)
             own.values = item.values | own.values
 

@@ -81,9 +81,8 @@ def sections(version: int) -> tuple[str, ...]:
     if version <= 30:
         network = ("bus", "load", "generator", "branch", "transformer")
         return (*network, *_DIRECT_CURRENT, "switched shunt", "correction", *_GROUPINGS)
-    switches = ("switching device",) if version >= 34 else ()
     return (
-        *("bus", "load", "fixed shunt", "generator", "branch", *switches, "transformer"),
+        *("bus", "load", "fixed shunt", "generator", "branch", "switching device", "transformer"),
         *(*_DIRECT_CURRENT, "correction", *_GROUPINGS, "switched shunt"),
         *("GNE", "induction machine", "substation"),
     )

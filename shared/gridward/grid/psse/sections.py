@@ -17,10 +17,12 @@ MAX_MULTI_TERMINAL_LINES = 1000
 _END_OF_SECTION = re.compile(r"\s*0[,\s]*(?:$|/|(?<=\s)[A-Za-z])")
 _END_OF_DATA = re.compile(r"\s*[Qq\x1a][,\s\x1a]*(?:$|/)")
 _NOT_DATA = re.compile(r"[\s,]*(?:$|@!|/)")
+_RECORD = re.compile(r"\s*[1-9']")
 _SYSTEM_WIDE = re.compile(r"\s*[A-Za-z]{2}")
 _VERSION_IN_COMMENT = re.compile(r"PSS\S{0,4}E[- ](\d\d)\b", re.IGNORECASE)
 _OPTIONAL = ("GNE", "induction machine", "substation")
 _OF_ONE_LINE = ("bus", "load", "fixed shunt", "generator", "branch", "switching device")
+_FEW_FIELDS = 8
 _POINTS_A_LINE = 6
 
 
@@ -77,7 +79,7 @@ class RawFile:
         unusual = [row for row, first in enumerate(starts) if not "1" <= first <= "9"]
         unusual.append(len(self.lines))
         for section in sections(self.version):
-            if section == "switching device" and "BEGIN TRANS" in self.lines[self._row].upper():
+            if section == "switching device" and not self._has_switching_devices():
                 continue
             self._skip_comments()
             if not self._peek():
@@ -91,6 +93,19 @@ class RawFile:
                     run = range(self._row + 1, unusual[bisect.bisect(unusual, self._row)])
                     self.groups[section] += zip(run)
                     self._row += len(run)
+        self._skip_comments()
+        if _RECORD.match(self._peek()):
+            self._refuse_order(self._row + 1, "comes after the last section")
+
+    def _has_switching_devices(self) -> bool:
+        """Other programs add this section, or leave it out, whatever the version."""
+        comment = self.lines[self._row].upper()
+        return "SWITCHING" in comment or (self.version >= 34 and "BEGIN TRANS" not in comment)
+
+    def _refuse_order(self, row: int, problem: str) -> None:
+        raise InvalidInputError(
+            f"line {row + 1} {problem}: the sections are not those of version {self.version}"
+        )
 
     def _rest_of_record(self, section: str, line: str) -> list[int]:
         match section:
@@ -109,6 +124,9 @@ class RawFile:
                 return [self._next_data(section) for _ in range(count)]
             case "correction" if self.version >= 34:
                 return self._rest_of_table(split_fields(line)[1:])
+            case "area" | "zone" | "transfer" | "owner" if len(split_fields(line)) > _FEW_FIELDS:
+                # We do not read these, so equipment that slipped into them would be lost unseen.
+                self._refuse_order(self._row, f"is not {section} data")
             case "GNE":
                 return self._rest_of_user_model(split_fields(line))
             case "substation":

@@ -1,0 +1,13 @@
+from .inspection import Inspection as Inspection
+from .inspection import inspect_grid as inspect_grid
+from .model import Branches as Branches
+from .model import Buses as Buses
+from .model import Generators as Generators
+from .model import Grid as Grid
+from .model import Injections as Injections
+from .model import Loads as Loads
+from .model import Shunts as Shunts
+from .pandapower import from_pandapower as from_pandapower
+from .sources import case_names as case_names
+from .sources import load_case as load_case
+from .sources import load_grid as load_grid
