@@ -21,7 +21,7 @@ def pair(raw, dyr, policy=UnknownModels.REFUSE, engine=Engine.COMPILED):
     folder = Path(find_spec("andes").origin).with_name("cases")
     if not (folder / f"{raw}.raw").exists():
         folder = sample("dynamics")
-    grid = load_grid(folder / f"{raw}.raw")
+    grid = load_grid(folder / f"{raw}.raw").approximated()
     return grid, read_dyr(DyrFile.load(folder / f"{dyr}.dyr", policy), grid, engine)
 
 
