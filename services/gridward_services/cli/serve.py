@@ -66,11 +66,14 @@ def serve(
         address, health_address = (_address(host, each) for each in (port, health_port))
         suite.log_to_stderr(logging.INFO)
         suite.stop_on_signals(stop)
+        workers = stack.enter_context(ExitStack())  # they stop last, so readiness ends at once
         listening = stack.enter_context(
             suite.run_services(settings, names, address, health_address, configs)
         )
         worker = (
-            None if services else stack.enter_context(suite.worker_process(settings, logging.INFO))
+            None
+            if services
+            else workers.enter_context(suite.worker_process(settings, logging.INFO))
         )
         output.line(
             f"Serving {', '.join(names)} on {listening.address}; "

@@ -144,6 +144,8 @@ def _postgres_engine(url: str) -> sql.Engine:
         parsed = sql.make_url(url)
     except (ValueError, sql.exc.ArgumentError):
         raise InvalidInputError("GRIDWARD_DATABASE_URL is not a valid URL") from None
+    if "@" in f"{parsed.host}{parsed.database}":  # errors would show the rest of the password
+        raise InvalidInputError("GRIDWARD_DATABASE_URL must have %40 for an @ in its password")
     return sql.create_engine(
         parsed.set(drivername="postgresql+psycopg"),
         pool_pre_ping=True,

@@ -23,6 +23,7 @@ from google.rpc import status_pb2
 from sqlalchemy import Connection
 
 from gridward.errors import (
+    BusyError,
     CancelledError,
     GridwardError,
     InvalidInputError,
@@ -98,6 +99,7 @@ class Queue:
     database: Database
     lease_s: float
     max_failures: int
+    max_queued: int
 
     def enqueue(self, request: Any, job_input: Message) -> JobRow:
         """Add a job for an RPC's request, unless its `request_id` has been seen before."""
@@ -114,6 +116,7 @@ class Queue:
                             "request_id was used for another request", "request_id"
                         )
                     return earlier
+            self._require_room(connection)
             insert = JOBS.insert().values(
                 name=f"operations/{uuid.uuid4().hex[:16]}",
                 kind=kind,
@@ -149,6 +152,7 @@ class Queue:
                 raise WrongStateError(f"{name} has already succeeded")
             if job.state in UNFINISHED:
                 return job
+            self._require_room(connection)
             return _update(
                 connection, name, state=State.QUEUED, error=None, failures=0, available_at_s=0
             )
@@ -199,6 +203,12 @@ class Queue:
             f"{job.total_shards} shards; it may have run out of memory. See the log of {job.worker}"
         )
         return self.after_failure(job, silence, now_s)
+
+    def _require_room(self, connection: Connection) -> None:
+        lock(connection, "queue")
+        queued = sql.select(sql.func.count()).where(JOBS.c.state == State.QUEUED)
+        if connection.execute(queued).scalar_one() >= self.max_queued:
+            raise BusyError(f"the queue holds {self.max_queued:,} jobs at most; try again later")
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,12 @@ class Resources(ExitStack):
     @cached_property
     def queue(self) -> Queue:
         """The job queue."""
-        return Queue(self.database, self.settings.job_lease_s, self.settings.job_max_failures)
+        return Queue(
+            self.database,
+            self.settings.job_lease_s,
+            self.settings.job_max_failures,
+            self.settings.max_queued_jobs,
+        )
 
     @cached_property
     def artifacts(self) -> Artifacts:

@@ -35,6 +35,7 @@ class Settings(BaseSettings):
     max_calls: int = Field(default=256, ge=1)
     max_streams: int = Field(default=1000, ge=1)
     max_transfers: int = Field(default=8, ge=1)
+    max_queued_jobs: int = Field(default=1000, ge=1)
     stall_timeout_s: float = Field(default=60.0, gt=0)
     shutdown_grace_s: float = Field(default=20.0, ge=0)
     ray_cpus: int | None = Field(default=None, ge=1)

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from gridward.errors import GridwardError, UnavailableError
+from gridward.interruption import interruptible
 from gridward_services.runtime.artifacts import Artifacts
 from gridward_services.runtime.executor import Executor
 from gridward_services.runtime.job_run import Handler, JobRun
@@ -54,7 +55,7 @@ class Worker:
         job = lease.job
         _log.info("%s (%s): attempt %d", job.name, job.kind, job.attempt)
         try:
-            with _heartbeat(lease, stop) as check:
+            with _heartbeat(lease, stop) as check, interruptible(check):
                 self._handler_for(job.kind)(JobRun(lease, self._artifacts, self._executor, check))
             _log.info("%s succeeded", job.name)
         except LeaseLostError:

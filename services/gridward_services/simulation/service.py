@@ -15,6 +15,7 @@ from gridward.grid.archive import check_file_count
 from gridward.grid.inspection import inspect_grid
 from gridward.grid.model import Grid
 from gridward.grid.sources import check_file_size, joined_files, load_case, parse_grid
+from gridward.interruption import checkpoint
 from gridward.longterm.dataset import DatasetSpec
 from gridward.longterm.recordings import MAX_RECORDING_BYTES, Recordings
 from gridward.shortterm.dataset import FaultDatasetSpec
@@ -247,6 +248,7 @@ class SimulationService(simulation_pb2_grpc.SimulationServiceServicer):
 
     def _store_recordings(self, recordings: Recordings) -> pb.Dataset:
         count, buses = sum(map(len, recordings.windows())), recordings.parts[0].bus_ids
+        checkpoint()
         artifact_id = self._artifacts.save(recordings)
         described = pb.Dataset(
             name=f"datasets/{artifact_id[:_NAME_DIGITS]}",
@@ -273,6 +275,7 @@ class SimulationService(simulation_pb2_grpc.SimulationServiceServicer):
             solver.solve(q_limits=False)
         except UnsolvableError:
             solver.solve(q_limits=True)
+        checkpoint()
         artifact_id = self._artifacts.save(grid)
         described = pb.Grid(
             name=f"grids/{artifact_id[:_NAME_DIGITS]}",

@@ -11,6 +11,7 @@ from gridward.cascade.chains import Chains
 from gridward.cascade.findings import Cluster, Clustering
 from gridward.cascade.results import Study
 from gridward.errors import WrongStateError, require_between
+from gridward.interruption import checkpoint
 
 FINAL_LOSS_SCALE_MW = 1000.0
 _SAMPLE_SIZE = 2000  # the agglomerative start and the silhouettes are quadratic
@@ -82,6 +83,7 @@ def _k_means(points: Floats, sample: Floats, start: Floats) -> Ints:
     """The best of several starts on the sample goes on to all points. Labels rise with the loss."""
     fits = [KMeans(len(start), init=start), KMeans(len(start), n_init=_RESTARTS, random_state=0)]
     best = min((fit.fit(sample) for fit in fits), key=lambda fit: fit.inertia_)
+    checkpoint()
     final = KMeans(len(start), init=best.cluster_centers_).fit(points)
     return np.asarray(
         np.argsort(np.argsort(final.cluster_centers_[:, -1]))[final.labels_], np.int64

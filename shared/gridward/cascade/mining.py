@@ -14,6 +14,7 @@ from gridward.cascade.kernels import sequences
 from gridward.cascade.kernels.sequences import TYPES, Sequences
 from gridward.cascade.results import Study
 from gridward.errors import InvalidInputError, TooLargeError
+from gridward.interruption import checkpoint
 
 MAX_FREQUENT_PATTERNS = 200_000
 
@@ -70,6 +71,7 @@ class _Search:
         self, failures: tuple[Failure, ...], projection: Indices, before: int, possible: int
     ) -> Iterator[Pattern | None]:
         """`before` chains hold the pattern less its last item; in `possible`, that could follow."""
+        checkpoint()
         yield self._describe(failures, projection, before, possible)
         if len(failures) == self.query.max_length:
             return

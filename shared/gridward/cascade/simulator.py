@@ -14,10 +14,12 @@ from gridward.cascade.spec import ChainRules, Outage, Upgrade
 from gridward.cascade.workspace import new_work
 from gridward.errors import InvalidInputError, some_of
 from gridward.grid.model import Grid
+from gridward.interruption import checkpoint
 from gridward.intrinsics import handle_for
 from gridward.powerflow.solver import Solver
 
 _CHAINS_AT_ONCE = 2000
+_BUS_CHAINS_AT_ONCE = 250_000  # so that a checkpoint comes soon on a large grid too
 _USUAL_LOSSES_AT_ONCE = 100_000
 
 
@@ -81,8 +83,10 @@ class Simulator:
         branches, buses = len(self.branch_ids), len(self.network.bus_rows)
         spare_losses = branches + every_loss * 2 * max_layers * len(LOAD_CAUSES) * buses
         parts, done = [], 0
+        at_once = min(_CHAINS_AT_ONCE, 1 + _BUS_CHAINS_AT_ONCE // buses)
         while done < len(trials):
-            span = slice(done, done + _CHAINS_AT_ONCE)
+            checkpoint()
+            span = slice(done, done + at_once)
             batch = chain.Batch(
                 int(seed), np.array(trials[span]), np.array(forced[span], order="C"), max_layers
             )

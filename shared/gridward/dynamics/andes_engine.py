@@ -14,6 +14,7 @@ from gridward.dynamics.case import Case, Site
 from gridward.dynamics.spec import FAULT_AT_S, Fault
 from gridward.dynamics.waveforms import Timeline, Waveforms
 from gridward.errors import NumericalError
+from gridward.interruption import checkpoint
 
 START_S = 0.01
 """On ANDES's clock, the fault comes this soon, because nothing moves before it."""
@@ -36,6 +37,7 @@ class _Restarter:
         self._rotor_angles = system.dae.x[self._rotors].copy()
 
     def __call__(self, time_s: float, system: Any) -> None:
+        checkpoint()
         if time_s > self._cleared_s + _AFTER_EVENT_S / 2:
             self._cleared_s = np.inf
             moved = np.median(system.dae.x[self._rotors] - self._rotor_angles)
@@ -54,6 +56,7 @@ class AndesEngine:
     def run(self, fault: Fault, site: Site, timeline: Timeline) -> Waveforms:
         """See `Integrator`."""
         with _ONE_AT_A_TIME, np.errstate(all="ignore"):
+            checkpoint()
             system = self.started(fault, site, timeline)
             if not system.TDS.run():
                 reached_s = float(system.dae.t) - START_S + FAULT_AT_S

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gridward.arrays import Complexes, Indices, Ints
+from gridward.arrays import Complexes, Floats, Indices, Ints
 from gridward.dynamics.bank import Bank
 from gridward.dynamics.case import NOWHERE, Case, Site
 from gridward.dynamics.equilibrium import steps_needed_per_s
@@ -14,12 +14,14 @@ from gridward.dynamics.models.device import Controller, Kind, Plant
 from gridward.dynamics.spec import Fault
 from gridward.dynamics.waveforms import Timeline, Waveforms, steps_in
 from gridward.errors import InvalidInputError, NumericalError, some_of
+from gridward.interruption import checkpoint
 from gridward.intrinsics import handle_for
 
 _LEAK_PU = 1e-9  # so that a bare bus, cut off by a trip, still has a pivot
 _MACHINE_PROBES = ("terminal_p", "terminal_q", "angle")
 _MOTOR_PROBES = ("slip", "tripped_share")
 _GROUNDING_PU = 1e6
+_BUS_STEPS_AT_ONCE = 25_000_000  # about a second
 
 
 class CompiledEngine:
@@ -75,15 +77,26 @@ class CompiledEngine:
                 period = Period(
                     *changes, frame_s / steps, steps, voltages[frames], readings[frames]
                 )
-                if (recorded := run_period(self._handle, period)) < len(times_s):
-                    raise NumericalError(
-                        f"the network had no solution at {times_s[recorded]:.2f} s"
-                    )
+                self._run_in_parts(period, times_s)
         finally:
             rig.memory[:] = self._at_rest
         machines = len(self._case.machine_positions)
         ends = np.cumsum([machines, machines, machines, len(self._case.motor_positions)])
         return Waveforms(voltages, *np.split(readings, ends, axis=1))
+
+    def _run_in_parts(self, period: Period, times_s: Floats) -> None:
+        """A kernel cannot be interrupted. Each part starts on the frame that ended the last."""
+        stride = 1 + _BUS_STEPS_AT_ONCE // (period.steps_per_frame * len(self._rig.voltage))
+        for first in range(0, max(len(times_s) - 1, 1), stride):
+            checkpoint()
+            frames = slice(first, first + stride + 1)
+            part = period._replace(
+                voltages=period.voltages[frames], readings=period.readings[frames]
+            )
+            if (recorded := run_period(self._handle, part)) < len(part.voltages):
+                raise NumericalError(
+                    f"the network had no solution at {times_s[first + recorded]:.2f} s"
+                )
 
     def _wire_controllers(self) -> tuple[np.ndarray, list[tuple[Ints, Ints]]]:
         """Each bank's signals come from its machines, and its output goes back to them."""

@@ -8,13 +8,15 @@ from gridward.dynamics.data import Dynamics
 from gridward.dynamics.judge import judge, traces_of
 from gridward.dynamics.results import FaultResult, Outcome, Recovery
 from gridward.dynamics.schedule import Schedule
-from gridward.dynamics.spec import MAX_LOAD_SCALE, Engine, Fault, Simulation
+from gridward.dynamics.spec import FRAME_RATE_HZ, MAX_LOAD_SCALE, Engine, Fault, Simulation
 from gridward.dynamics.typical import typical_dynamics
 from gridward.dynamics.waveforms import Integrator, Timeline, Waveforms
-from gridward.errors import NumericalError, require_between, some_of
+from gridward.errors import NumericalError, TooLargeError, require_between, some_of
 from gridward.grid.model import Grid
 
 DEFAULT_TRACES, MAX_TRACES = 12, 1000
+MAX_BUS_FRAMES = 2**27
+"""Of one run, whose voltages then take 2 GiB."""
 
 
 class Run(NamedTuple):
@@ -38,6 +40,9 @@ class FaultSimulator:
     ) -> None:
         require_between("load_scale", load_scale, 0.01, MAX_LOAD_SCALE)
         self.simulation = settings = simulation or Simulation()
+        if len(grid.buses) * settings.criteria.end_s * FRAME_RATE_HZ > MAX_BUS_FRAMES:
+            longest_s = MAX_BUS_FRAMES / FRAME_RATE_HZ / len(grid.buses)
+            raise TooLargeError(f"a run on this grid may last {longest_s:.0f} s", "deadline_s")
         schedule = Schedule.solve(grid, load_scale, q_limits=settings.q_limits)
         dynamics = dynamics or typical_dynamics(grid, [load_scale], q_limits=settings.q_limits)
         self.case = Case(schedule, dynamics)

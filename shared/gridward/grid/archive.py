@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
 from gridward.errors import InvalidInputError, TooLargeError
+from gridward.interruption import checkpoint
 
 MAX_EXPANDED_BYTES = 2**30
 MAX_FILES = 2000
@@ -81,6 +82,7 @@ def _chunks(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[bytes]
     try:
         with archive.open(entry) as file:
             while chunk := file.read(_CHUNK_BYTES):
+                checkpoint()
                 yield chunk
     except _DAMAGED as error:
         raise InvalidInputError(f"{entry.filename} cannot be unzipped: {error}") from None

@@ -14,6 +14,7 @@ from gridward.arrays import Bools, Ints
 from gridward.errors import InvalidInputError, NumericalError, some_of
 from gridward.grid.model import Grid
 from gridward.grid.snapshots import differences
+from gridward.interruption import checkpoint
 from gridward.longterm.health import Health
 from gridward.longterm.live_margin import OBSERVED, MarginMeter
 from gridward.longterm.regressor import MOST_LOST_PMUS
@@ -83,6 +84,7 @@ class Assessor:
 
     def _trace(self, window: Phasors, sound: Bools) -> Assessment:
         assert self.model.base
+        checkpoint()
         if not hasattr(self._own, "meter"):
             self._own.meter = MarginMeter(self.model.base, self._snapshot)
         try:
@@ -111,6 +113,7 @@ class Assessor:
         )
         outside, found = model.familiar.is_outside(read.vm_pu[:, -1]), []
         for index, row in enumerate(rows.tolist()):
+            checkpoint()
             complaint = health.complaint(row, buses) if lost[index] else None
             opinion = next(opinions) if usable[index] else complaint
             assert opinion

@@ -8,6 +8,7 @@ import numpy as np
 from gridward.arrays import Complexes, Signs
 from gridward.errors import UnsolvableError
 from gridward.grid.model import Grid
+from gridward.interruption import checkpoint
 from gridward.intrinsics import handle_for
 from gridward.powerflow.kernels import newton
 from gridward.powerflow.kernels.system import AT_MAXIMUM, AT_MINIMUM, Demand
@@ -51,6 +52,7 @@ class Solver:
         self, start: OperatingPoint | None = None, *, q_limits: bool = True
     ) -> OperatingPoint:
         """Solve from `start` alone; without one, find the solution on the curve's upper side."""
+        checkpoint()
         if start is None:
             return self._upper_solution(q_limits)
         state = self.system.state

@@ -7,6 +7,7 @@ import numpy as np
 
 from gridward.arrays import Complexes
 from gridward.errors import InvalidInputError, NumericalError
+from gridward.interruption import checkpoint
 from gridward.intrinsics import handle_for
 from gridward.powerflow.kernels import continuation
 from gridward.powerflow.kernels.curve import NO_REGULATOR, Path
@@ -91,6 +92,7 @@ class Tracer:
         length, stride = _FIRST_STEP, 1
         continuation.begin(self._handle)
         for count in range(1, _SPARE_STEPS + _STEPS_PER_REGULATOR * len(state.limit)):
+            checkpoint()
             outcome, loading, regulator, length = continuation.take_step(
                 self._handle, min(length, longest_step), q_limits
             )
