@@ -26,7 +26,7 @@ lint: install
 	$(BIN)/python scripts/protos.py check
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 bench: install
 	$(BIN)/python -m tests.benchmarks $(ONLY)

@@ -18,6 +18,11 @@ hypothesis.settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that parallel runs end together."""
+    items.sort(key=lambda it: (it.path.parent.name != "system", it.path.parent.name != "services"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_environment(tmp_path_factory):
     """No test may reach a deployment, or the user's own state."""

@@ -53,24 +53,24 @@ def test_the_study_from_a_file_to_its_report(place, tmp_path):
     grid = run_json("grids", "import", "three.m")["name"]
     assert run_json("powerflow", grid) == run_json("powerflow", "three.m")
     assert grid in run("grids", "list").stdout
-    dataset = run_json("simulate", "case9", *SMALL)["name"]
+    dataset = run_json("simulate", "case39", *SMALL, "--pattern", "one_area", "--area-count", 1)["name"]
     assert dataset in run("datasets", "list").stdout
     run_json("download", dataset, "--output", "data.safetensors")
     frames = stored.from_bytes(
         Dataset, (tmp_path / "data.safetensors").read_bytes()
     ).trajectory.frames
     for _ in range(2):
-        trained = run_json("train", "nine", dataset, "--epochs", 2, "--promote")
-    assert run_json("models", "show", "nine") == trained
-    assert run_json("models", "rollback", "nine")["version"] == 1
+        trained = run_json("train", "small", dataset, "--epochs", 2, "--promote")
+    assert run_json("models", "show", "small") == trained
+    assert run_json("models", "rollback", "small")["version"] == 1
     assert "yes" in run("models", "list").stdout.splitlines()[2]
-    assert run_json("models", "promote", "nine", 2)["promoted"]
-    assert sum(run_json("assess", "nine", dataset)["verdict_counts"].values()) == len(frames)
-    assert run_json("snapshot", "case9", "--out", 5, "--out", "generator:3")["revision"] == 1
-    assert "in_service of branches 5" in run("snapshot", "case9").stdout
-    eventually(lambda: "secure" not in run_json("assess", "nine", dataset)["verdict_counts"])
-    run_json("report", "nine", "--output", "nine.html")
-    assert "nine, version 2" in (tmp_path / "nine.html").read_text()
+    assert run_json("models", "promote", "small", 2)["promoted"]
+    assert sum(run_json("assess", "small", dataset)["verdict_counts"].values()) == len(frames)
+    assert run_json("snapshot", "case39", "--out", 5, "--out", "generator:3")["revision"] == 1
+    assert "in_service of branches 5" in run("snapshot", "case39").stdout
+    eventually(lambda: "secure" not in run_json("assess", "small", dataset)["verdict_counts"])
+    run_json("report", "small", "--output", "small.html")
+    assert "small, version 2" in (tmp_path / "small.html").read_text()
     assert run("jobs", "list").stdout.count("succeeded") == 3
 
 

@@ -12,6 +12,7 @@ from gridward_services.cli.options import Json, given
 from gridward_services.cli.output import Output, command_output, progress
 
 if TYPE_CHECKING:
+    from gridward.dynamics.dyr import DyrFile
     from gridward.dynamics.spec import Fault
     from gridward.grid import Grid
     from gridward.monitoring.rehearsal import Rehearsal
@@ -35,6 +36,9 @@ def replay(
     position: faults.Position = 0.0,
     duration: faults.Duration = 0.1,
     load_scale: faults.LoadScale = 1.0,
+    dynamics: faults.Dyr = None,
+    unknown_models: faults.Unknown = "refuse",
+    replace: faults.Replace = None,
     pmu_bus: Annotated[list[int] | None, typer.Option(help="Repeatable. Default: all.")] = None,
     rate: Annotated[int | None, typer.Option(help="Frames a second. Default 30.")] = None,
     noise_percent: Annotated[float | None, typer.Option(help="Default 0.02.")] = None,
@@ -52,7 +56,7 @@ def replay(
     """Serve a recording, ordinary operation, a collapse or a fault, from when a client asks."""
     from gridward.dynamics.spec import Fault
     from gridward.grid import load_grid
-    from gridward.monitoring.rehearsal import Rehearsal
+    from gridward.monitoring import rehearsal
     from gridward.pmu.c37.replay import ReplayServer
     from gridward.pmu.channel_map import as_recording, read_channel_map
     from gridward.pmu.files import read_recording
@@ -61,6 +65,9 @@ def replay(
         fault = None if bus is None and branch is None else Fault(bus, branch, position, duration)
         if sum(map(bool, (file, fault, collapse))) > 1:
             raise InvalidInputError("replay one of: a file, a fault, or --collapse")
+        dyr = faults.dyr_file(dynamics, unknown_models, replace)
+        if not fault and (dyr or load_scale != 1):
+            raise InvalidInputError("--dynamics and --load-scale are for a fault")
         loaded, readings = load_grid(grid) if grid else None, None
         if file and channel_map:
             ties = read_channel_map(channel_map)
@@ -72,8 +79,13 @@ def replay(
             recording.require_phasors()
         elif loaded:
             choices = given(pmu_buses=pmu_bus, rate_hz=rate, noise_percent=noise_percent)
-            setting = Rehearsal(seed=seed, **choices)
-            readings = _simulate(output, loaded, setting, fault, load_scale, seconds, collapse)
+            setting = rehearsal.Rehearsal(seed=seed, **choices)
+            with progress("Simulating"):
+                if fault:
+                    readings = _fault(output, loaded, fault, setting, load_scale, dyr)
+                else:
+                    path = rehearsal.collapse if collapse else rehearsal.ordinary
+                    readings = path(loaded, seconds, setting)
         else:
             raise InvalidInputError("give a recording, or a --grid to simulate")
         if readings is not None:
@@ -96,23 +108,21 @@ def replay(
             server.wait()
 
 
-def _simulate(
+def _fault(
     output: Output,
     grid: "Grid",
+    fault: "Fault",
     setting: "Rehearsal",
-    fault: "Fault | None",
     load_scale: float,
-    seconds: float,
-    collapse: bool,
+    dyr: "DyrFile | None",
 ) -> "Readings":
+    from gridward.dynamics.dyr import read_dyr
     from gridward.monitoring import rehearsal
 
-    if load_scale != 1 and not fault:
-        raise InvalidInputError("--load-scale is for a fault")
-    with progress("Simulating"):
-        if not fault:
-            return (rehearsal.collapse if collapse else rehearsal.ordinary)(grid, seconds, setting)
-        readings, truth = rehearsal.fault(grid, fault, setting, load_scale=load_scale)
+    dynamics = read_dyr(dyr, grid) if dyr else None
+    readings, truth = rehearsal.fault(
+        grid, fault, setting, load_scale=load_scale, dynamics=dynamics
+    )
     output.fields["simulated"] = truth.outcome
     output.line(f"The fault comes after 3 s, and the simulation finds it {truth.outcome}.")
     return readings

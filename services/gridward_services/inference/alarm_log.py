@@ -46,7 +46,7 @@ def record(connection: Connection, alarm: pb.Alarm) -> None:
     condition that overlap in time are one alarm.
     """
     _take_turn(connection)
-    condition = f"{alarm.monitor} {alarm.kind} {alarm.subject}"
+    condition = _condition(alarm)
     overlaps = (ALARMS.c.onset_time_s <= alarm.raise_time_s) & (
         ALARMS.c.clear_time_s.is_(None) | (ALARMS.c.clear_time_s >= alarm.onset_time_s)
     )
@@ -80,7 +80,21 @@ def acknowledge(connection: Connection, name: str, operator: str, principal: str
         alarm.acknowledged_by, alarm.acknowledge_time_s = who, time.time()
         _update(connection, pb.ALARM_CHANGE_ACKNOWLEDGED, alarm)
         AUDIT.record(connection, principal, "acknowledge", name, operator)
+        if alarm.kind == pb.ALARM_KIND_MONITOR_STOPPED and not alarm.HasField("clear_time_s"):
+            alarm.clear_time_s = alarm.acknowledge_time_s  # no monitor is left to clear it
+            record(connection, alarm)
     return alarm
+
+
+def clear_stopped(connection: Connection, monitors: list[str], time_s: float) -> None:
+    """Those monitors are running again."""
+    conditions = [
+        _condition(pb.Alarm(monitor=it, kind=pb.ALARM_KIND_MONITOR_STOPPED)) for it in monitors
+    ]
+    stopped = ALARMS.c.condition.in_(conditions) & ALARMS.c.clear_time_s.is_(None)
+    for alarm in connection.execute(sql.select(ALARMS.c.resource).where(stopped)).scalars().all():
+        alarm.clear_time_s = time_s
+        record(connection, alarm)
 
 
 def standing(connection: Connection) -> list[pb.Alarm]:
@@ -119,6 +133,10 @@ def events_after(connection: Connection, cursor: str) -> list[pb.AlarmEvent]:
         pb.AlarmEvent(cursor=_cursor(row), change=row.resource.change, alarm=row.resource.alarm)
         for row in rows
     ]
+
+
+def _condition(alarm: pb.Alarm) -> str:
+    return f"{alarm.monitor} {alarm.kind} {alarm.subject}"
 
 
 def _take_turn(connection: Connection) -> None:

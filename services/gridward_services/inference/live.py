@@ -10,16 +10,15 @@ from gridward.errors import GridwardError
 from gridward.grid.model import Grid
 from gridward.longterm.assessment import assessor_for
 from gridward.longterm.model import Model
-from gridward.longterm.verdicts import Assessment
 from gridward.monitoring.alarms import AlarmKind, Severity
 from gridward.monitoring.board import Board, Trouble
 from gridward.monitoring.config import MonitorConfig
 from gridward.monitoring.monitor import Monitor
 from gridward.monitoring.status import MonitorStatus
 from gridward.pmu.c37.concentrator import Concentrator
-from gridward.pmu.obstacles import Obstacle
 from gridward.pmu.recording import Recording
 from gridward.shortterm.model import RecoveryModel
+from gridward_services.inference.monitor_metrics import VERDICT_DELAY
 from gridward_services.inference.served_models import ServedModels
 from gridward_services.inference.snapshots import Snapshots
 from gridward_services.inference.spool import Spool
@@ -46,11 +45,8 @@ class LiveMonitor:
     @property
     def status(self) -> MonitorStatus:
         """A verdict is not shown for long after the monitor has stopped renewing it."""
-        if time.monotonic() - self._shown_at_s < _STUCK_AFTER_S:
-            return self._status
-        stuck = Assessment.prevented(Obstacle.STALE, "the monitor has stopped answering")
-        view = replace(self._status.view, long_term=stuck)
-        return replace(self._status, view=view, failure=stuck.detail)
+        is_fresh = time.monotonic() - self._shown_at_s < _STUCK_AFTER_S
+        return self._status if is_fresh else self._status.unheard()
 
     def run(self, stop: threading.Event) -> None:
         """Until `stop` is set."""
@@ -106,7 +102,9 @@ class LiveMonitor:
             )
             return
         if self._is_ready:
-            self._monitor.push(self._config.channel_map.apply(frames, self._grid), time.time())
+            readings = self._config.channel_map.apply(frames, self._grid)
+            for view in self._monitor.push(readings, time.time()):
+                VERDICT_DELAY.observe(min(max(time.time() - (view.time_s or 0), 0), 3600))
         self._heard_at_s = time.monotonic()
         self._status = replace(self._status, frames=self._status.frames + len(frames))
 

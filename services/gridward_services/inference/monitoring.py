@@ -12,6 +12,8 @@ from gridward.v1 import monitoring_pb2 as pb
 from gridward.wire.messages import to_message
 from gridward_services.inference import alarm_log
 from gridward_services.inference.live import LiveMonitor
+from gridward_services.inference.monitor_metrics import monitor_metrics
+from gridward_services.inference.roll_call import RollCall
 from gridward_services.inference.served_models import ServedModels
 from gridward_services.inference.snapshots import Snapshots
 from gridward_services.inference.spool import Spool
@@ -43,6 +45,7 @@ def start_monitors(
         courier.join(_STOP_TIMEOUT_S)
 
     resources.before_shutdown.append(stop_all)
+    resources.metric_readers.append(lambda: monitor_metrics([it.status for it in monitors]))
     return monitors
 
 
@@ -50,12 +53,16 @@ class MonitoringMethods:
     """protos/gridward/v1/inference.proto describes each."""
 
     def __init__(self, resources: Resources, monitors: Sequence[LiveMonitor]) -> None:
-        self._resources, self._monitors = resources, monitors
+        self._resources, self._roll_call = resources, RollCall(resources, monitors)
+        if not resources.is_private:
+            stop = threading.Event()
+            threading.Thread(target=self._roll_call.keep, args=(stop,), daemon=True).start()
+            resources.before_shutdown.append(stop.set)
 
     def ListMonitors(
         self, request: pb.ListMonitorsRequest, context: Any
     ) -> pb.ListMonitorsResponse:
-        statuses = [to_message(pb.MonitorStatus, it.status) for it in self._monitors]
+        statuses = [to_message(pb.MonitorStatus, it) for it in self._roll_call.statuses()]
         return pb.ListMonitorsResponse(monitors=statuses)
 
     def ListAlarms(self, request: pb.ListAlarmsRequest, context: Any) -> pb.ListAlarmsResponse:

@@ -10,14 +10,15 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from gridward.errors import InvalidInputError, TooLargeError
+from gridward.errors import InvalidInputError, TooLargeError, require_between
 from gridward.longterm.assessment import Assessor, assessor_for
+from gridward.longterm.dataset import MAX_WINDOW_FRAMES
 from gridward.longterm.model import Model
 from gridward.longterm.stream import Feed, Frame
 from gridward.longterm.verdicts import Answer, Assessment, DetectorKind
 from gridward.v1 import inference_pb2 as pb
 from gridward.v1 import inference_pb2_grpc
-from gridward.wire.limits import MAX_BATCH_WINDOWS, MAX_STREAM_PMUS
+from gridward.wire.limits import CHUNK_BYTES, MAX_BATCH_WINDOWS, MAX_STREAM_PMUS
 from gridward.wire.messages import array_from, enum_member, phasors_from, to_message
 from gridward_services.inference import recovery
 from gridward_services.inference.monitoring import MonitoringMethods, start_monitors
@@ -78,13 +79,21 @@ class InferenceService(MonitoringMethods, inference_pb2_grpc.InferenceServiceSer
         self, request_iterator: AsyncIterator[pb.StreamAssessRequest], context: Any
     ) -> AsyncIterator[pb.Answer]:
         start = feed = None
+        frames: list[pb.Frame] = []
+        answered, held_bytes = None, 0
         async for request in request_iterator:
             if request.WhichOneof("content") != ("frame" if start else "start"):
                 raise InvalidInputError("a stream is one start, and then frames", "content")
-            if start and feed:
-                yield await asyncio.to_thread(self._answer_frame, start, feed, request.frame)
-            else:
+            if not (start and feed):
                 start, feed = request.start, await asyncio.to_thread(self._open_feed, request.start)
+                continue
+            frames.append(request.frame)
+            held_bytes += request.ByteSize()
+            interval = start.answer_every_s and request.frame.time_s // start.answer_every_s
+            is_full = len(frames) >= MAX_WINDOW_FRAMES or held_bytes > CHUNK_BYTES
+            if not start.answer_every_s or interval != answered or is_full:
+                yield await asyncio.to_thread(self._answer_frames, start, feed, frames)
+                frames, answered, held_bytes = [], interval, 0
 
     async def AssessRecovery(
         self, request: pb.AssessRecoveryRequest, context: Any
@@ -109,6 +118,7 @@ class InferenceService(MonitoringMethods, inference_pb2_grpc.InferenceServiceSer
             raise TooLargeError(
                 f"a stream may carry at most {MAX_STREAM_PMUS:,} phasors", "bus_ids"
             )
+        require_between("answer_every_s", start.answer_every_s, 0, 3600)
         self._ready(start)
         branches, buses = (
             np.array(start.current_branch_ids, np.int64),
@@ -118,8 +128,15 @@ class InferenceService(MonitoringMethods, inference_pb2_grpc.InferenceServiceSer
             np.array(start.bus_ids), (branches, buses) if branches.size or buses.size else None
         )
 
-    def _answer_frame(self, start: pb.StreamStart, feed: Feed, message: pb.Frame) -> pb.Answer:
-        ready, has_currents = self._ready(start), message.HasField("im_pu")
-        names = ["vm_pu", "va_deg", *(["im_pu", "ia_deg"] if has_currents else [])]
-        frame = Frame(message.time_s, *(array_from(getattr(message, it), it) for it in names))
-        return ready.answer(feed.push(ready.assessor, frame, ready.detector), message.time_s)
+    def _answer_frames(
+        self, start: pb.StreamStart, feed: Feed, messages: list[pb.Frame]
+    ) -> pb.Answer:
+        ready, (*earlier, last) = self._ready(start), map(_frame_from, messages)
+        for frame in earlier:
+            feed.take(ready.assessor, frame)
+        return ready.answer(feed.push(ready.assessor, last, ready.detector), last.time_s)
+
+
+def _frame_from(message: pb.Frame) -> Frame:
+    names = ["vm_pu", "va_deg", *(["im_pu", "ia_deg"] if message.HasField("im_pu") else [])]
+    return Frame(message.time_s, *(array_from(getattr(message, it), it) for it in names))

@@ -16,6 +16,7 @@ from gridward.monitoring.alarms import Alarm
 from gridward.v1 import monitoring_pb2 as pb
 from gridward.wire.messages import from_message, to_message
 from gridward_services.inference import alarm_log
+from gridward_services.inference.monitor_metrics import SPOOLED
 from gridward_services.runtime.resources import Resources
 
 _log = logging.getLogger(__name__)
@@ -60,6 +61,7 @@ class Spool:
                 if str(error) != last_complaint:
                     _log.warning("alarms wait in %s: %s", self._folder, error)
                 last_complaint = str(error)
+            SPOOLED.set(len(list(self._folder.glob("*.pb"))) + len(self._unwritten))
             if not self._stopped.is_set():
                 self._added.wait(_RETRY_INTERVAL_S)
 

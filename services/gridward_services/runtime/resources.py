@@ -1,6 +1,6 @@
 """What one process's services use, each opened when it is first needed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -14,6 +14,8 @@ from gridward_services.runtime.queue import Queue
 from gridward_services.runtime.settings import Settings
 
 if TYPE_CHECKING:
+    from prometheus_client import Metric
+
     from gridward.monitoring.config import MonitorConfig
 
 DEFAULT_PORTS = {"simulation": 7410, "training": 7420, "inference": 7430, "cascade": 7440}
@@ -30,6 +32,13 @@ class Resources(ExitStack):
         """Of the services in this process."""
         self.before_shutdown: list[Callable[[], None]] = []
         """Called just before the server stops."""
+        self.metric_readers: list[Callable[[], Iterable[Metric]]] = []
+        """Called at each scrape."""
+
+    @property
+    def is_private(self) -> bool:
+        """Whether the services are a command's own, which nothing else can call."""
+        return all(it.startswith("unix:") for it in self.local_addresses.values())
 
     @cached_property
     def database(self) -> Database:

@@ -1,5 +1,6 @@
 """Settings, from `GRIDWARD_*` environment variables. The defaults need no other server."""
 
+from enum import StrEnum
 from pathlib import Path
 
 from pydantic import Field, SecretStr, ValidationError
@@ -7,6 +8,13 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from gridward.errors import InvalidInputError
 from gridward.wire.credentials import Credentials
+
+
+class LogFormat(StrEnum):
+    """Of each line of the log."""
+
+    TEXT = "text"
+    JSON = "json"
 
 
 class Settings(BaseSettings):
@@ -39,6 +47,7 @@ class Settings(BaseSettings):
     stall_timeout_s: float = Field(default=60.0, gt=0)
     shutdown_grace_s: float = Field(default=20.0, ge=0)
     ray_cpus: int | None = Field(default=None, ge=1)
+    log_format: LogFormat = LogFormat.TEXT
     job_lease_s: float = Field(default=30.0, ge=1)
     job_max_failures: int = Field(default=3, ge=1)
 

@@ -73,8 +73,9 @@ class InferenceClient:
         terminals: Terminals | None = None,
         version: int = 0,
         detector: DetectorKind | None = None,
+        answer_every_s: float = 0.0,
     ) -> Iterator[Answer]:
-        """Send frames as they come, and yield an answer to each. Currents need `terminals`."""
+        """Send frames as they come, and yield the answers. Currents need `terminals`."""
         branches, buses = terminals or ((), ())
         start = pb.StreamStart(
             model=model,
@@ -82,6 +83,7 @@ class InferenceClient:
             bus_ids=bus_ids,
             current_branch_ids=branches,
             current_bus_ids=buses,
+            answer_every_s=answer_every_s,
             detector=enum_value(verdicts_pb2.DetectorKind, detector),
         )
         messages = (pb.StreamAssessRequest(frame=to_message(pb.Frame, it)) for it in frames)

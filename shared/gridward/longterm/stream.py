@@ -1,6 +1,5 @@
 """A live feed of frames, assessed over a sliding window."""
 
-import copy
 import math
 from collections import deque
 from collections.abc import Iterator
@@ -52,27 +51,37 @@ class Feed:
 
     def __init__(self, bus_ids: ArrayLike, terminals: Terminals | None = None) -> None:
         self._bus_ids, self._terminals = np.asarray(bus_ids, np.int64), terminals
+        self._shapes = [
+            it.shape for it in (self._bus_ids, *(terminals or ())[:1]) for _ in range(2)
+        ]
+        self._phasors(*map(np.zeros, (self._shapes * 2)[:4]))  # refuses ids that make no sense
         self._frames: deque[Frame] = deque(maxlen=MAX_WINDOW_FRAMES)
         self._last_time_s, self._behind, self._trend = -math.inf, 0, Trend()
 
     def push(
         self, assessor: Assessor, frame: Frame, detector: DetectorKind | None = None
     ) -> Assessment:
-        """Take the next frame, and assess the window that it ends. A stale frame is not kept."""
+        """Take the next frame, and assess the window that it ends."""
+        if staleness := self.take(assessor, frame):
+            return Assessment.prevented(Obstacle.STALE, staleness)
+        return self._trend.added_to(self._assess_latest(assessor, detector), frame.time_s, assessor)
+
+    def take(self, assessor: Assessor, frame: Frame) -> str:
+        """Keep the next frame or, if it is stale, say why."""
         if (frame.im_pu is None or frame.ia_deg is None) != (self._terminals is None):
             raise InvalidInputError(
                 "a frame has currents if, and only if, its feed names them", "frame"
             )
-        checked = self._phasors(*frame[1:])
-        if checked.vm_pu.ndim != 1 or not math.isfinite(frame.time_s):
-            raise InvalidInputError("a frame needs a finite time and one value a bus", "frame")
-        frame = next(replay(copy.deepcopy(checked[None])))._replace(time_s=frame.time_s)
+        arrays = [np.array(it) for it in frame[1 : 1 + len(self._shapes)]]
+        if [it.shape for it in arrays] != self._shapes or not math.isfinite(frame.time_s):
+            raise InvalidInputError(
+                "a frame needs a finite time, and one value for each bus and current", "frame"
+            )
+        frame = Frame(frame.time_s, *arrays)
         self._follow_clock_step(frame)
-        if staleness := self._staleness(assessor.model, frame):
-            return Assessment.prevented(Obstacle.STALE, staleness)
-        self._frames.append(frame)
-        found = self._assess_latest(assessor, detector)
-        return self._trend.added_to(found, frame.time_s, assessor)
+        if not (staleness := self._staleness(assessor.model, frame)):
+            self._frames.append(frame)
+        return staleness
 
     def _phasors(self, vm_pu: Any, va_deg: Any, im_pu: Any, ia_deg: Any) -> Phasors:
         currents = self._terminals and Currents(*self._terminals, im_pu, ia_deg)
@@ -93,8 +102,11 @@ class Feed:
         last = self._frames[-1]
         if frame.time_s <= last.time_s:
             return f"time did not advance past {last.time_s} s"
+        same = (frame.vm_pu == last.vm_pu) & (frame.va_deg == last.va_deg)
+        if not same.any():
+            return ""
         read = np.isin(self._bus_ids, model.detector.pmu_buses)
-        repeats = ((frame.vm_pu == last.vm_pu) & (frame.va_deg == last.va_deg))[read].all()
+        repeats = same[read].all()
         # Repeated zeros are better described as dead PMUs.
         is_stale = repeats and frame.vm_pu[read].any()
         return f"the frame repeats that of {last.time_s} s" if is_stale else ""

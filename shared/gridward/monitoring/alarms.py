@@ -19,6 +19,7 @@ class AlarmKind(StrEnum):
     PMU_LOST = "pmu_lost"
     DATA_LOST = "data_lost"
     MONITOR_FAILED = "monitor_failed"
+    MONITOR_STOPPED = "monitor_stopped"
 
 
 class Severity(StrEnum):

@@ -32,7 +32,7 @@ class Board:
     def adopt(self, alarms: Iterable[Alarm]) -> None:
         """Take over those that an earlier run of this monitor left standing, so that they clear."""
         for alarm in alarms:
-            if alarm.monitor == self.monitor:
+            if alarm.monitor == self.monitor and alarm.kind is not AlarmKind.MONITOR_STOPPED:
                 self._standing.setdefault((alarm.kind, alarm.subject), alarm)
 
     def standing(self, kind: AlarmKind | None = None) -> tuple[Alarm, ...]:

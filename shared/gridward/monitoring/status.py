@@ -1,10 +1,12 @@
 """What a monitor shows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from gridward.longterm.verdicts import Assessment
 from gridward.monitoring.alarms import Alarm
 from gridward.pmu.c37.source import SourceStatus
+from gridward.pmu.obstacles import Obstacle
 from gridward.shortterm.event import RecoveryAssessment
 
 
@@ -36,3 +38,8 @@ class MonitorStatus:
     frames: int = 0
     long_term_version: int = 0
     short_term_version: int = 0
+
+    def unheard(self) -> Self:
+        """What is left of this status once it is no longer renewed: no verdict."""
+        silent = Assessment.prevented(Obstacle.STALE, "the monitor has stopped answering")
+        return replace(self, view=replace(self.view, long_term=silent), failure=silent.detail)

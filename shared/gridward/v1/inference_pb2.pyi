@@ -162,12 +162,17 @@ class StreamStart(_message.Message):
     CURRENT_BRANCH_IDS_FIELD_NUMBER: _builtins.int
     CURRENT_BUS_IDS_FIELD_NUMBER: _builtins.int
     DETECTOR_FIELD_NUMBER: _builtins.int
+    ANSWER_EVERY_S_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name."""
     version: _builtins.int
     """0 follows promotions while the stream stays open."""
     detector: _verdicts_pb2.DetectorKind.ValueType
     """By default, the best that the data supports."""
+    answer_every_s: _builtins.float
+    """Answers only the first frame of each interval of this length, and any that comes after
+    256 frames or 1 MiB with no answer. 0 answers every frame.
+    """
     @_builtins.property
     def bus_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The bus of each value in a frame."""
@@ -189,10 +194,11 @@ class StreamStart(_message.Message):
         current_branch_ids: _abc.Iterable[_builtins.int] | None = ...,
         current_bus_ids: _abc.Iterable[_builtins.int] | None = ...,
         detector: _verdicts_pb2.DetectorKind.ValueType = ...,
+        answer_every_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bus_ids", b"bus_ids", "current_branch_ids", b"current_branch_ids", "current_bus_ids", b"current_bus_ids", "detector", b"detector", "model", b"model", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_every_s", b"answer_every_s", "bus_ids", b"bus_ids", "current_branch_ids", b"current_branch_ids", "current_bus_ids", b"current_bus_ids", "detector", b"detector", "model", b"model", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -108,7 +108,7 @@ class InferenceServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def StreamAssess(self, request_iterator, context):
-        """Takes a start and then frames, and answers each frame with a verdict on the window that it ends.
+        """Takes a start and then frames, and answers a frame with a verdict on the window that it ends.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -131,7 +131,7 @@ class InferenceServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListMonitors(self, request, context):
-        """What this server's monitors make of their grids now. Its operator names them and their sources.
+        """What the monitors make of their grids now. The operator names them and their sources.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -145,7 +145,7 @@ class InferenceServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def AcknowledgeAlarm(self, request, context):
-        """Records who has seen an alarm. The first acknowledgement stands, and none clears it.
+        """Records who has seen an alarm. The first acknowledgement stands.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -40,7 +40,7 @@ class InferenceServiceStub:
     BatchAssess: _grpc.UnaryUnaryMultiCallable[_inference_pb2.BatchAssessRequest, _inference_pb2.BatchAssessResponse]
     """Assesses many windows with one model version."""
     StreamAssess: _grpc.StreamStreamMultiCallable[_inference_pb2.StreamAssessRequest, _inference_pb2.Answer]
-    """Takes a start and then frames, and answers each frame with a verdict on the window that it ends."""
+    """Takes a start and then frames, and answers a frame with a verdict on the window that it ends."""
     AssessRecovery: _grpc.UnaryUnaryMultiCallable[_inference_pb2.AssessRecoveryRequest, _inference_pb2.RecoveryAnswer]
     """Says whether voltages will recover from a fault. If the model is unsure and the event ends
     before the deadline, the obstacle is OBSTACLE_WAITING.
@@ -50,11 +50,11 @@ class InferenceServiceStub:
     deadline is reached, or the frames stop for 2 s.
     """
     ListMonitors: _grpc.UnaryUnaryMultiCallable[_monitoring_pb2.ListMonitorsRequest, _monitoring_pb2.ListMonitorsResponse]
-    """What this server's monitors make of their grids now. Its operator names them and their sources."""
+    """What the monitors make of their grids now. The operator names them and their sources."""
     ListAlarms: _grpc.UnaryUnaryMultiCallable[_monitoring_pb2.ListAlarmsRequest, _monitoring_pb2.ListAlarmsResponse]
     """Lists the stored alarms of every monitor, newest first."""
     AcknowledgeAlarm: _grpc.UnaryUnaryMultiCallable[_monitoring_pb2.AcknowledgeAlarmRequest, _monitoring_pb2.Alarm]
-    """Records who has seen an alarm. The first acknowledgement stands, and none clears it."""
+    """Records who has seen an alarm. The first acknowledgement stands."""
     ListAuditRecords: _grpc.UnaryUnaryMultiCallable[_access_pb2.ListAuditRecordsRequest, _access_pb2.ListAuditRecordsResponse]
     """Lists who has acknowledged alarms."""
     WatchAlarms: _grpc.UnaryStreamMultiCallable[_monitoring_pb2.WatchAlarmsRequest, _monitoring_pb2.WatchAlarmsResponse]
@@ -72,7 +72,7 @@ class InferenceServiceAsyncStub(InferenceServiceStub):
     BatchAssess: _aio.UnaryUnaryMultiCallable[_inference_pb2.BatchAssessRequest, _inference_pb2.BatchAssessResponse]  # type: ignore[assignment]
     """Assesses many windows with one model version."""
     StreamAssess: _aio.StreamStreamMultiCallable[_inference_pb2.StreamAssessRequest, _inference_pb2.Answer]  # type: ignore[assignment]
-    """Takes a start and then frames, and answers each frame with a verdict on the window that it ends."""
+    """Takes a start and then frames, and answers a frame with a verdict on the window that it ends."""
     AssessRecovery: _aio.UnaryUnaryMultiCallable[_inference_pb2.AssessRecoveryRequest, _inference_pb2.RecoveryAnswer]  # type: ignore[assignment]
     """Says whether voltages will recover from a fault. If the model is unsure and the event ends
     before the deadline, the obstacle is OBSTACLE_WAITING.
@@ -82,11 +82,11 @@ class InferenceServiceAsyncStub(InferenceServiceStub):
     deadline is reached, or the frames stop for 2 s.
     """
     ListMonitors: _aio.UnaryUnaryMultiCallable[_monitoring_pb2.ListMonitorsRequest, _monitoring_pb2.ListMonitorsResponse]  # type: ignore[assignment]
-    """What this server's monitors make of their grids now. Its operator names them and their sources."""
+    """What the monitors make of their grids now. The operator names them and their sources."""
     ListAlarms: _aio.UnaryUnaryMultiCallable[_monitoring_pb2.ListAlarmsRequest, _monitoring_pb2.ListAlarmsResponse]  # type: ignore[assignment]
     """Lists the stored alarms of every monitor, newest first."""
     AcknowledgeAlarm: _aio.UnaryUnaryMultiCallable[_monitoring_pb2.AcknowledgeAlarmRequest, _monitoring_pb2.Alarm]  # type: ignore[assignment]
-    """Records who has seen an alarm. The first acknowledgement stands, and none clears it."""
+    """Records who has seen an alarm. The first acknowledgement stands."""
     ListAuditRecords: _aio.UnaryUnaryMultiCallable[_access_pb2.ListAuditRecordsRequest, _access_pb2.ListAuditRecordsResponse]  # type: ignore[assignment]
     """Lists who has acknowledged alarms."""
     WatchAlarms: _aio.UnaryStreamMultiCallable[_monitoring_pb2.WatchAlarmsRequest, _monitoring_pb2.WatchAlarmsResponse]  # type: ignore[assignment]
@@ -119,7 +119,7 @@ class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_inference_pb2.StreamAssessRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_inference_pb2.Answer], _abc.AsyncIterator[_inference_pb2.Answer]]:
-        """Takes a start and then frames, and answers each frame with a verdict on the window that it ends."""
+        """Takes a start and then frames, and answers a frame with a verdict on the window that it ends."""
 
     @_abc_1.abstractmethod
     def AssessRecovery(
@@ -147,7 +147,7 @@ class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _monitoring_pb2.ListMonitorsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_monitoring_pb2.ListMonitorsResponse, _abc.Awaitable[_monitoring_pb2.ListMonitorsResponse]]:
-        """What this server's monitors make of their grids now. Its operator names them and their sources."""
+        """What the monitors make of their grids now. The operator names them and their sources."""
 
     @_abc_1.abstractmethod
     def ListAlarms(
@@ -163,7 +163,7 @@ class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _monitoring_pb2.AcknowledgeAlarmRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_monitoring_pb2.Alarm, _abc.Awaitable[_monitoring_pb2.Alarm]]:
-        """Records who has seen an alarm. The first acknowledgement stands, and none clears it."""
+        """Records who has seen an alarm. The first acknowledgement stands."""
 
     @_abc_1.abstractmethod
     def ListAuditRecords(

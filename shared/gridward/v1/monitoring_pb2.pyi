@@ -44,6 +44,8 @@ class _AlarmKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AlarmKind.V
     """No frames come, they come late, or no PMU can be used."""
     ALARM_KIND_MONITOR_FAILED: _AlarmKind.ValueType  # 8
     """The monitor cannot load or use a model, or has met an error."""
+    ALARM_KIND_MONITOR_STOPPED: _AlarmKind.ValueType  # 9
+    """No server is running the monitor. If it was retired, acknowledging this alarm clears it."""
 
 class AlarmKind(_AlarmKind, metaclass=_AlarmKindEnumTypeWrapper):
     """What is wrong."""
@@ -66,6 +68,8 @@ ALARM_KIND_DATA_LOST: AlarmKind.ValueType  # 7
 """No frames come, they come late, or no PMU can be used."""
 ALARM_KIND_MONITOR_FAILED: AlarmKind.ValueType  # 8
 """The monitor cannot load or use a model, or has met an error."""
+ALARM_KIND_MONITOR_STOPPED: AlarmKind.ValueType  # 9
+"""No server is running the monitor. If it was retired, acknowledging this alarm clears it."""
 Global___AlarmKind: _TypeAlias = AlarmKind  # noqa: Y015
 
 class _Severity:
@@ -426,7 +430,7 @@ class ListMonitorsResponse(_message.Message):
     MONITORS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def monitors(self) -> _containers.RepeatedCompositeFieldContainer[Global___MonitorStatus]:
-        """In the order of the configuration."""
+        """One for each name: from the replica that sees most, if several run it."""
 
     def __init__(
         self,

@@ -75,6 +75,12 @@ def upgrade() -> None:
     )
     for audit in ("model_audit", "alarm_audit"):
         op.create_table(audit, _sequence(), _required("resource", sql.LargeBinary))
+    op.create_table(
+        "monitor_reports",
+        _required("server", sql.String, primary_key=True),
+        _required("reported_at_s", sql.Double),
+        _required("resource", sql.LargeBinary),
+    )
     op.create_table("alarm_events", _sequence(), _required("resource", sql.LargeBinary))
     op.create_table(
         "model_versions",
