@@ -59,7 +59,10 @@ def watched(process):
     server.cpu_percent()
     before_mib = server.memory_info().rss / 2**20
     yield cells
-    cells += [f"{server.cpu_percent():.0f}%", f"{before_mib:.0f} to {server.memory_info().rss / 2**20:.0f} MiB"]
+    cells += [
+        f"{server.cpu_percent():.0f}%",
+        f"{before_mib:.0f} to {server.memory_info().rss / 2**20:.0f} MiB",
+    ]
 
 
 def monitor_rows(settings, dataset, readings):
@@ -74,7 +77,9 @@ def monitor_rows(settings, dataset, readings):
                 for number in range(STREAMS)
             )
         )
-        process, at = stack.enter_context(started(settings, "--monitors", settings.home / "monitors.toml"))
+        process, at = stack.enter_context(
+            started(settings, "--monitors", settings.home / "monitors.toml")
+        )
         client = stack.enter_context(Client(at["address"]))
         eventually(lambda: all(it.view.long_term for it in client.alarms.monitors()))
         time.sleep(WARM_UP_S)
@@ -91,7 +96,14 @@ def monitor_rows(settings, dataset, readings):
             delays_s = np.interp([0.5, 0.99], counts / counts[-1], edges_s)
             assert {it.view.long_term.verdict for it in after[0]} == {"secure"}
             rate = f"{counts[-1] / HALF_S:.1f}"
-            yield ["C37.118", beside, f"{taken:,} of {taken + lost:,}", rate, *map(duration, delays_s), *cost]
+            yield [
+                "C37.118",
+                beside,
+                f"{taken:,} of {taken + lost:,}",
+                rate,
+                *map(duration, delays_s),
+                *cost,
+            ]
         assert client.alarms.cursor() == cursor, "an alarm was raised"
 
 
@@ -101,7 +113,9 @@ def _lost(status):
 
 def _histogram(before, after):
     name = "gridward_monitor_delay_seconds_bucket"
-    rows = [(float(dict(key[1])["le"]), it - before[key]) for key, it in after.items() if key[0] == name]
+    rows = [
+        (float(dict(key[1])["le"]), it - before[key]) for key, it in after.items() if key[0] == name
+    ]
     return np.array(sorted(rows)).T
 
 
@@ -147,7 +161,9 @@ async def _stream_all(address, start, messages, seconds):
 
     async with grpc.aio.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
         stub, now_s = inference_pb2_grpc.InferenceServiceStub(channel), time.monotonic()
-        return await asyncio.gather(*(one(stub, now_s + 0.5 + it / STREAMS) for it in range(STREAMS)))
+        return await asyncio.gather(
+            *(one(stub, now_s + 0.5 + it / STREAMS) for it in range(STREAMS))
+        )
 
 
 def main():
@@ -158,7 +174,9 @@ def main():
             dataset = client.simulation.create_dataset(grid, DatasetSpec(directions=30)).result()
             config = TrainingConfig(epochs=1, tuning_epochs=0)
             client.training.train("soak", dataset.name, config, promote=True).result()
-        readings = rehearsal.ordinary(load_case(CASE), 60, rehearsal.Rehearsal(tuple(dataset.spec.pmu_buses)))
+        readings = rehearsal.ordinary(
+            load_case(CASE), 60, rehearsal.Rehearsal(tuple(dataset.spec.pmu_buses))
+        )
         kinds = {"c37": monitor_rows, "grpc": grpc_rows}
         chosen = [kinds[it] for it in os.environ.get("SOAK_STREAMS", "c37 grpc").split()]
         rows = (row for kind in chosen for row in kind(settings, dataset.name, readings))

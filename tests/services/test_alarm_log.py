@@ -178,6 +178,6 @@ def test_the_commands_list_and_acknowledge(tmp_path, monkeypatch):
         == "desk"
     )
     listed = run("alarms", "list").stdout
-    assert "2027-01-15 08:00:02.00Z  raised" in listed
+    assert "2027-01-15 08:00:02.000 UTC  raised" in listed
     assert "standing; acknowledged by desk" in listed
     assert "\x1b" not in listed

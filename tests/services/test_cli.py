@@ -53,7 +53,9 @@ def test_the_study_from_a_file_to_its_report(place, tmp_path):
     grid = run_json("grids", "import", "three.m")["name"]
     assert run_json("powerflow", grid) == run_json("powerflow", "three.m")
     assert grid in run("grids", "list").stdout
-    dataset = run_json("simulate", "case39", *SMALL, "--pattern", "one_area", "--area-count", 1)["name"]
+    dataset = run_json("simulate", "case39", *SMALL, "--pattern", "one_area", "--area-count", 1)[
+        "name"
+    ]
     assert dataset in run("datasets", "list").stdout
     run_json("download", dataset, "--output", "data.safetensors")
     frames = stored.from_bytes(

@@ -1,21 +1,15 @@
 """Alarms in words."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 
 from gridward.monitoring.alarms import Alarm
+from gridward.pmu.inspection import instant
 from gridward_services.cli.output import Output
-
-_DATES_S = 1e8, 1e11  # a time outside these counts from a recording's start
 
 
 def clock(time_s: float | None) -> str:
     """In UTC."""
-    if time_s is None:
-        return "-"
-    if not _DATES_S[0] < time_s < _DATES_S[1]:
-        return f"{time_s:.2f} s"
-    return f"{datetime.fromtimestamp(time_s, UTC):%Y-%m-%d %H:%M:%S.%f}"[:-4] + "Z"
+    return "-" if time_s is None else instant(time_s)
 
 
 def in_a_line(time_s: float | None, change: str, alarm: Alarm) -> str:

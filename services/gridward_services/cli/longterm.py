@@ -138,7 +138,7 @@ def assess(
     from gridward_services.cli import longterm_output as study
 
     with command(server, as_json, "simulation", "training", "inference") as (session, output):
-        if channel_map or Path(dataset).suffix:
+        if channel_map or not dataset.startswith("datasets/"):
             from gridward_services.cli.recording_output import assess_file
 
             if detector:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 app = typer.Typer(name="pmu", help="Work with recordings of phasors.", no_args_is_help=True)
 app.add_typer(replay.app)
 
-_FORMATS = "CSV, Parquet, COMTRADE (.cfg or .cff) or a .c37 capture."
+_FORMATS = "CSV, Parquet, COMTRADE (.cfg or .cff), a .c37 capture, or a folder of them."
 _GridOption = Annotated[
     str | None, typer.Option("--grid", metavar="GRID", help="For its buses and base voltages.")
 ]

@@ -1,6 +1,5 @@
 """A user's own recordings of secure operation, for a grid with no model."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -14,7 +13,7 @@ from gridward.grid.model import Grid
 from gridward.longterm.dataset import MAX_WINDOW_FRAMES
 from gridward.pmu.channel_map import ChannelMap
 from gridward.pmu.files import read_recording
-from gridward.pmu.inspection import timing
+from gridward.pmu.inspection import require_one_rate, timing
 from gridward.pmu.phasors import DEAD_BELOW_PU, IMPLAUSIBLE_ABOVE_PU, Phasors, is_frozen
 from gridward.pmu.readings import Role
 
@@ -22,7 +21,6 @@ LEAST_WINDOWS = 100
 MAX_RECORDING_BYTES = 2**30
 _MOST_WINDOWS = 20_000
 _TRAINING_SHARE = 0.75
-_SAME_RATE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +61,7 @@ class Recordings:
         for path in dict.fromkeys(paths):
             rate_hz, found = _unbroken(path, replace(channel_map, ties=ties), grid, window_frames)
             parts, rates_hz[path.name] = parts + found, rate_hz
-            if not math.isclose(min(rates_hz.values()), max(rates_hz.values()), rel_tol=_SAME_RATE):
-                rates = some_of(f"{name} has {it:g}" for name, it in rates_hz.items())
-                raise InvalidInputError(f"the frames a second differ: {rates}", "recording")
+            require_one_rate(rates_hz)
             if sum(it.vm_pu.nbytes + it.va_deg.nbytes for _, it in parts) > MAX_RECORDING_BYTES:
                 raise TooLargeError(f"recordings may take {MAX_RECORDING_BYTES >> 30} GiB")
         parts.sort(key=lambda it: it[0])

@@ -1,14 +1,17 @@
 """A recording's frame rate, gaps and dead channels."""
 
+import math
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
 from gridward.arrays import Floats, Ints, SingleComplexes
+from gridward.errors import InvalidInputError, some_of
 from gridward.pmu.recording import Recording
 
 _GAP_IN_INTERVALS = 1.5
+_SAME_RATE = 0.01
 _BLOCK_VALUES = 2**20
 _SAMPLE_VALUES = 2**21
 
@@ -40,6 +43,13 @@ def timing(time_s: Floats) -> Timing:
     is_whole = whole_hz and abs(count / whole_hz - span_s) <= slack_s
     rate_hz = float(whole_hz if is_whole else f"{count / span_s:.6g}")
     return Timing(rate_hz, np.flatnonzero(is_gap) + 1, steps_s[is_gap])
+
+
+def require_one_rate(rates_hz: dict[str, float]) -> None:
+    """Refuse files, by name, whose rates differ."""
+    if not math.isclose(min(rates_hz.values()), max(rates_hz.values()), rel_tol=_SAME_RATE):
+        rates = some_of(f"{name} has {it:g}" for name, it in rates_hz.items())
+        raise InvalidInputError(f"the frames a second differ: {rates}", "recording")
 
 
 def instant(time_s: float) -> str:

@@ -17,12 +17,12 @@ _ZIP_START = b"PK\x03\x04"
 
 def read_file(path: Path, options: ReadOptions | None) -> Recording:
     """By its suffix or its first bytes."""
-    if not path.is_file():
+    if not (path.is_file() or path.is_dir()):
         raise NotFoundError(f"there is no file {path}", "recording")
     try:
         require_at_most(path.stat().st_size, MAX_FILE_BYTES, "bytes")
         with np.errstate(all="ignore"):  # a value that overflows ends as NaN
-            return replace(_read(path, options or ReadOptions()), file=path.name)
+            return replace(_read(path, options or ReadOptions()), file=path.name or str(path))
     except GridwardError as error:
         named = (
             str(error) if path.name in str(error)[: len(str(path)) + 1] else f"{path.name}: {error}"
@@ -33,6 +33,10 @@ def read_file(path: Path, options: ReadOptions | None) -> Recording:
 
 
 def _read(path: Path, options: ReadOptions) -> Recording:
+    if path.is_dir():
+        from gridward.pmu.files.folder import read_folder
+
+        return read_folder(path, lambda it: read_file(it, options))
     suffix = path.suffix.lower()
     if suffix == ".c37":
         from gridward.pmu.c37.capture import read_capture

@@ -14,7 +14,7 @@ from gridward.pmu.files.options import unsettled
 from gridward.pmu.inspection import instant
 
 # Two sources may round one instant to different milliseconds.
-_SAME_INSTANT_S = 1.1e-3
+SAME_INSTANT_S = 1.1e-3
 _MOST_CLASHING_SHARE = 0.02
 _LEAST_FILLED_SHARE = 0.002
 _SMALL_VALUES = 10**7
@@ -95,7 +95,7 @@ class Rows:
         part = self._parts[0]
         of_one_key = part.key_of_row == np.bincount(part.key_of_row).argmax()
         steps_s = np.diff(np.unique(part.times_s[part.time_of_row[of_one_key]]))
-        return min(_SAME_INSTANT_S, float(np.median(steps_s)) / 3 if steps_s.size else np.inf)
+        return min(SAME_INSTANT_S, float(np.median(steps_s)) / 3 if steps_s.size else np.inf)
 
     def _check_size(self, cells: int) -> None:
         require_at_most(cells * self._width, MAX_VALUES, "values, with the missing ones")
