@@ -7,7 +7,7 @@ import os
 import pkgutil
 import signal
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING
 from gridward_services.runtime.executor import Executor, InProcessExecutor
 from gridward_services.runtime.job_run import Handler
 from gridward_services.runtime.local_ray import local_ray
+from gridward_services.runtime.logs import log_to_stderr
+from gridward_services.runtime.metrics import serving_metrics
 from gridward_services.runtime.resources import Resources
 from gridward_services.runtime.server import Listening, private_socket, serving
 from gridward_services.runtime.settings import Settings
@@ -56,14 +58,16 @@ def run_services(
     address: str,
     health_address: str | None = None,
     monitors: Sequence["MonitorConfig"] = (),
+    metrics_address: str | None = None,
 ) -> Iterator[Listening]:
     """Serve the named services until the block ends."""
     mounts = {name: importlib.import_module(SERVICES[name]).mount for name in names}
     with (
         Resources(settings, monitors) as resources,
         serving(mounts, resources, address, health_address) as at,
+        serving_metrics(metrics_address, resources.metric_readers) as metrics_address,
     ):
-        yield at
+        yield at._replace(metrics_address=metrics_address)
 
 
 @contextmanager
@@ -82,7 +86,9 @@ def handler_for(kind: str) -> Handler:
     return handler
 
 
-def work_on_ray(settings: Settings, stop: threading.Event) -> None:
+def work_on_ray(
+    settings: Settings, stop: threading.Event, on_ready: Callable[[], None] = lambda: None
+) -> None:
     """Run jobs on a local Ray until `stop` is set or a signal comes. Call from the main thread."""
     with Resources(settings) as resources:
         resources.queue, resources.artifacts  # noqa: B018 - fail on a bad setting before Ray starts
@@ -90,6 +96,7 @@ def work_on_ray(settings: Settings, stop: threading.Event) -> None:
         with local_ray(settings.ray_cpus) as executor:
             stop_on_signals(stop)  # again, because Ray installs a handler of its own
             logging.getLogger(__name__).info("the worker is ready")
+            on_ready()
             _worker(resources, executor).run(stop)
 
 
@@ -129,12 +136,6 @@ def stop_on_signals(stop: threading.Event) -> None:
         signal.signal(number, lambda *_: stop.set())
 
 
-def log_to_stderr(level: int) -> None:
-    """Show the services' log."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger(__package__).setLevel(level)
-
-
 def _worker(resources: Resources, executor: Executor) -> Worker:
     return Worker(resources.queue, resources.artifacts, executor, handler_for)
 
@@ -142,7 +143,7 @@ def _worker(resources: Resources, executor: Executor) -> Worker:
 def _child_main(settings: Settings, log_level: int, parent: Connection) -> None:
     os.setsid()  # so that Ctrl-C reaches only the parent, which then stops things in order
     os.dup2(2, 1)  # Ray prints to stdout, which belongs to the parent's results
-    log_to_stderr(log_level)
+    log_to_stderr(log_level, settings.log_format)
     stop = threading.Event()
 
     def wait_for_parent() -> None:

@@ -14,6 +14,7 @@ BENCHMARKS = [
     "recordings",
     "faults",
     "monitoring",
+    "soak",
     "cascade",
     "cascade_paper",
 ]

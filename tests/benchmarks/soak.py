@@ -30,6 +30,7 @@ from gridward_services.runtime.settings import Settings
 from tests.benchmarks.harness import duration, print_table
 from tests.support.commands import scraped, started
 from tests.support.servers import eventually
+from tests.support.streams import monitor_text
 
 CASE, STREAMS, RATE_HZ = "case57", 100, 30
 HALF_S, WARM_UP_S = int(os.environ.get("SOAK_SECONDS", 600)) // 2, 15
@@ -72,9 +73,7 @@ def monitor_rows(settings, dataset, readings):
         ports = [stack.enter_context(ReplayServer(recording, loop=True)).port for _ in range(2)]
         (settings.home / "monitors.toml").write_text(
             "".join(
-                f'[[monitor]]\nname = "m{number}"\nchannel_map = "map.toml"\nlong_term_model = "soak"\n'
-                f'[[monitor.source]]\nname = "pdc"\nhost = "127.0.0.1"\nport = {ports[number % 2]}\n'
-                for number in range(STREAMS)
+                monitor_text(f"m{number}", ports[number % 2], "soak") for number in range(STREAMS)
             )
         )
         process, at = stack.enter_context(

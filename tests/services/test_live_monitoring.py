@@ -20,10 +20,11 @@ from gridward.pmu.c37.replay import ReplayServer
 from gridward.pmu.c37.source import Source
 from gridward.pmu.channel_map import as_recording
 from gridward_services import suite
+from gridward_services.inference import roll_call
 from tests.support.commands import GRIDWARD, environment, run, run_json
 from tests.support.servers import eventually, free_port
 from tests.support.small import SMALL_CONFIG
-from tests.support.streams import pmus_of, spoiled
+from tests.support.streams import monitor_text, pmus_of, spoiled
 
 GRID = load_case("case14")
 BOTH = {"long_term_model": "margin", "short_term_model": "recovery"}
@@ -67,8 +68,11 @@ def first(alarms, monitor, kind, change="raised"):
     )
 
 
-def after_frames(alarms, count, timeout_s=60):
-    return eventually(lambda: [it for it in alarms.monitors() if it.frames >= count], timeout_s)[0]
+def after_frames(alarms, name, count, timeout_s=60):
+    return eventually(
+        lambda: [it for it in alarms.monitors() if it.name == name and it.frames >= count],
+        timeout_s,
+    )[0]
 
 
 def test_a_collapse_in_real_time_reaches_the_ems_before_the_nose(settings, model):
@@ -102,10 +106,9 @@ def test_an_hour_of_ordinary_operation_off_nominal_frequency_raises_nothing(sett
         alarms,
         _,
     ):
-        status = after_frames(alarms, len(readings), timeout_s=200)
+        status = after_frames(alarms, "calm", len(readings), timeout_s=200)
         assert (status.frames, status.view.long_term.verdict) == (108_000, "secure")
-    with monitoring(settings) as alarms:
-        assert not list(alarms.list("calm"))
+        assert (status.alarms, list(alarms.list("calm"))) == ((), [])
 
 
 def test_a_lost_source_is_an_alarm_that_a_restarted_monitor_clears(settings, model):
@@ -135,7 +138,7 @@ def test_a_dead_pmu_on_the_wire_is_neither_a_collapse_nor_secure(settings, model
         alarms,
         _,
     ):
-        status = after_frames(alarms, len(readings))
+        status = after_frames(alarms, "dead", len(readings))
     assert (status.view.long_term.verdict, status.view.lost_pmus) == ("cannot_assess", (2,))
     assert {it.kind for it in status.alarms} == {"pmu_lost", "cannot_assess"}
 
@@ -189,11 +192,7 @@ def test_the_commands_replay_a_fault_over_udp_and_give_its_verdict(settings, tmp
 
 def test_a_terminal_shows_the_live_view_of_a_file_of_monitors(settings, tmp_path):
     with replay_command(settings, "--grid", "case14", "--map-out", tmp_path / "map.toml") as served:
-        (tmp_path / "monitors.toml").write_text(
-            '[[monitor]]\nname = "view"\nchannel_map = "map.toml"\nlong_term_model = "margin"\n'
-            "[monitor.alarms]\nlow_voltage_pu = 0.7\n"
-            f'[[monitor.source]]\nname = "pdc"\nhost = "127.0.0.1"\nport = {served["port"]}\n'
-        )
+        (tmp_path / "monitors.toml").write_text(monitor_text("view", served["port"], "margin"))
         ours, theirs = pty.openpty()
         command = [GRIDWARD, "monitor", tmp_path / "monitors.toml"]
         with subprocess.Popen(
@@ -224,8 +223,31 @@ def test_a_terminal_shows_the_live_view_of_a_file_of_monitors(settings, tmp_path
 )
 def test_a_monitor_that_cannot_work_is_refused_with_the_cause(tmp_path, edit, message):
     (tmp_path / "map.toml").write_text(as_recording(rehearsal.ordinary(GRID, 1), GRID)[1].to_text())
-    text = '[[monitor]]\nname = "bad"\nchannel_map = "map.toml"\nlong_term_model = "margin"\n'
-    text += f'[[monitor.source]]\nname = "pdc"\nhost = "127.0.0.1"\nport = {free_port()}\n'
+    text = monitor_text("bad", free_port(), "margin")
     (tmp_path / "monitors.toml").write_text(text.replace(*edit))
     result = run("monitor", tmp_path / "monitors.toml", "--seconds", 20)
     assert (result.exit_code, message in result.stderr) == (1, True), result.stderr
+
+
+def test_any_replica_shows_a_monitor_and_notices_when_no_server_runs_it(
+    settings, model, monkeypatch
+):
+    monkeypatch.setattr(roll_call, "STOPPED_AFTER_S", 4.5)
+
+    def shown(alarms):
+        return [
+            it.view.long_term and it.view.long_term.verdict
+            for it in alarms.monitors()
+            if it.name == "far"
+        ]
+
+    readings = rehearsal.ordinary(GRID, 100, pmus_of(model))
+    with monitoring(settings) as alarms:
+        with replayed(settings, "far", readings, speed=2):
+            eventually(lambda: shown(alarms) == ["secure"])
+        eventually(lambda: shown(alarms) != ["secure"])
+        stopped = first(alarms, "far", AlarmKind.MONITOR_STOPPED)
+        with replayed(settings, "far", readings, speed=2):
+            assert first(alarms, "far", AlarmKind.MONITOR_STOPPED, "cleared").name == stopped.name
+        [retired] = eventually(lambda: list(alarms.list("far", standing_only=True)))
+        assert alarms.acknowledge(retired.name, "desk").clear_time_s

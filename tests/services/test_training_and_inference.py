@@ -118,3 +118,20 @@ def test_a_promotion_reaches_an_open_stream_without_losing_a_frame(client, three
     assert list(stream) == []
     assert [each.time_s for each in answers] == [index / 30 for index in range(len(answers))]
     assert all(each.assessment.margin.margin_mw for each in answers[7:])
+
+
+def test_a_stream_can_be_answered_once_an_interval_from_all_its_frames(client, served, dataset):
+    frames = dataset.trajectory.frames[:95]
+    each, some = (
+        list(
+            client.inference.stream(
+                "served",
+                frames.bus_ids,
+                replay(frames),
+                answer_every_s=it,
+                detector=DetectorKind.AUTOENCODER,
+            )
+        )
+        for it in (0, 1)
+    )
+    assert some == each[::30]

@@ -4,9 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
+from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
 
 from gridward_services.cli.main import app
@@ -46,7 +48,28 @@ def running(settings, *arguments):
 
 
 @contextmanager
-def serving(settings, *services):
-    """`gridward serve` on free ports. Gives its addresses."""
-    with running(settings, "serve", *services, "--port", 0, "--json") as process:
-        yield json.loads(process.stdout.readline())
+def started(settings, *arguments):
+    """`gridward serve` on free ports. Gives its process and its addresses."""
+    with running(settings, "serve", *arguments, "--port", 0, "--json") as process:
+        yield process, json.loads(process.stdout.readline())
+
+
+@contextmanager
+def serving(settings, *arguments):
+    with started(settings, *arguments) as (_, addresses):
+        yield addresses
+
+
+def fetched(url):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
+        return response.read().decode()
+
+
+def scraped(addresses):
+    """A server's samples, by name and labels."""
+    families = text_string_to_metric_families(fetched(f"http://{addresses['metrics_address']}"))
+    return {
+        (it.name, tuple(sorted(it.labels.items()))): it.value
+        for family in families
+        for it in family.samples
+    }

@@ -41,3 +41,12 @@ def filtered(readings, cycles, stride):
     windows = np.lib.stride_tricks.sliding_window_view(readings.values_pu, len(weights), axis=0)
     time_s = readings.time_s[2 * cycles : -2 * cycles : stride]
     return replace(readings, time_s=time_s, values_pu=windows[::stride] @ weights / weights.sum())
+
+
+def monitor_text(name, port, model, **rules):
+    """One monitor of a file of them, whose map is map.toml."""
+    lines = ["[[monitor]]", f'name = "{name}"', 'channel_map = "map.toml"']
+    lines += [f'long_term_model = "{model}"', "[monitor.alarms]"]
+    lines += [f"{rule} = {value}" for rule, value in rules.items()]
+    lines += ["[[monitor.source]]", 'name = "pdc"', 'host = "127.0.0.1"', f"port = {port}", ""]
+    return "\n".join(lines)

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _WORKER_CHECK_INTERVAL_S = 0.5
+_WORKER_HEALTH_PORT = 7451
+_NextPort = Annotated[
+    int | None, typer.Option(min=0, max=65534, help="By default, the next port up.")
+]
 
 
 @app.command()
@@ -34,11 +38,10 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[
         int | None,
-        typer.Option(min=0, max=65534, help="By default the service's own; 0 takes a free one."),
+        typer.Option(min=0, max=65533, help="By default the service's own; 0 takes a free one."),
     ] = None,
-    health_port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="By default, the next port up.")
-    ] = None,
+    health_port: _NextPort = None,
+    metrics_port: _NextPort = None,
     monitors: Annotated[
         Path | None,
         typer.Option(envvar="GRIDWARD_MONITORS", help="A file of monitors for inference to run."),
@@ -47,6 +50,7 @@ def serve(
 ) -> None:
     """Serve gRPC until interrupted."""
     from gridward_services import suite
+    from gridward_services.runtime.logs import log_to_stderr
     from gridward_services.runtime.resources import DEFAULT_PORTS
     from gridward_services.runtime.settings import Settings
 
@@ -62,13 +66,12 @@ def serve(
             )
         configs = _monitors(monitors, names)
         port = DEFAULT_PORTS[names[0]] if port is None else port
-        health_port = (port and port + 1) if health_port is None else health_port
-        address, health_address = (_address(host, each) for each in (port, health_port))
-        suite.log_to_stderr(logging.INFO)
+        address, health, metrics = _addresses(host, port, health_port, metrics_port)
+        log_to_stderr(logging.INFO, settings.log_format)
         suite.stop_on_signals(stop)
         workers = stack.enter_context(ExitStack())  # they stop last, so readiness ends at once
         listening = stack.enter_context(
-            suite.run_services(settings, names, address, health_address, configs)
+            suite.run_services(settings, names, address, health, configs, metrics)
         )
         worker = (
             None
@@ -77,7 +80,7 @@ def serve(
         )
         output.line(
             f"Serving {', '.join(names)} on {listening.address}; "
-            f"health on {listening.health_address}"
+            f"health on {listening.health_address}; metrics on {listening.metrics_address}"
         )
         output.fields |= listening._asdict()
         output.print_json()
@@ -87,14 +90,26 @@ def serve(
 
 
 @app.command()
-def worker() -> None:
+def worker(
+    host: Annotated[
+        str | None, typer.Option(help="For health and metrics. By default it listens on nothing.")
+    ] = None,
+    health_port: Annotated[int, typer.Option(min=0, max=65534)] = _WORKER_HEALTH_PORT,
+    metrics_port: _NextPort = None,
+) -> None:
     """Run queued jobs on a local Ray until interrupted."""
     from gridward_services import suite
+    from gridward_services.runtime.logs import log_to_stderr
+    from gridward_services.runtime.metrics import serving_metrics
+    from gridward_services.runtime.server import serving_health
     from gridward_services.runtime.settings import Settings
 
     with command_output(as_json=False):
-        suite.log_to_stderr(logging.INFO)
-        suite.work_on_ray(Settings.from_environment(), threading.Event())
+        settings = Settings.from_environment()
+        health, metrics = _addresses(host, health_port, metrics_port) if host else (None, None)
+        log_to_stderr(logging.INFO, settings.log_format)
+        with serving_health(health) as mark_ready, serving_metrics(metrics):
+            suite.work_on_ray(settings, threading.Event(), mark_ready)
 
 
 def _monitors(path: Path | None, services: list[str]) -> "tuple[MonitorConfig, ...]":
@@ -107,11 +122,15 @@ def _monitors(path: Path | None, services: list[str]) -> "tuple[MonitorConfig, .
     return read_monitors(path)
 
 
-def _address(host: str, port: int) -> str:
+def _addresses(host: str, port: int, *later_ports: int | None) -> list[str]:
+    """A port that is not given is one above the last, or free if that was."""
     try:
         address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
     except ValueError:
         raise InvalidInputError(
             f"--host takes an IP address, such as 0.0.0.0; not {host}"
         ) from None
-    return f"[{address}]:{port}" if address.version == 6 else f"{address}:{port}"
+    ports = [port]
+    for later in later_ports:
+        ports.append((ports[-1] and ports[-1] + 1) if later is None else later)
+    return [f"[{address}]:{it}" if address.version == 6 else f"{address}:{it}" for it in ports]

@@ -7,12 +7,11 @@ from prometheus_client import Gauge, Histogram, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from gridward.monitoring.status import MonitorStatus
-from gridward_services.runtime.metrics import QUICK_BUCKETS_S
 
 VERDICT_DELAY = Histogram(
     "gridward_monitor_delay_seconds",
     "From a frame's timestamp to the assessment of the window that it ends",
-    buckets=QUICK_BUCKETS_S,
+    buckets=(0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.5, 2, 5, 10),
 )
 SPOOLED = Gauge("gridward_spooled_alarm_batches", "That wait for the database")
 

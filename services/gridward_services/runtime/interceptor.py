@@ -30,6 +30,8 @@ from gridward.wire.credentials import is_socket_file
 from gridward.wire.status import to_status
 from gridward_services.runtime.access import ANYONE, CALLER, Authenticator, caller
 from gridward_services.runtime.admission import Admission
+from gridward_services.runtime.logs import logged_as, logging_for, request_id_of
+from gridward_services.runtime.metrics import observed_call
 from gridward_services.runtime.rules import Rule, roles_of_fields, rule_for
 from gridward_services.runtime.settings import Settings
 
@@ -62,19 +64,24 @@ class Interceptor(grpc.aio.ServerInterceptor):
             return None
 
         async def call(_: object, context: Any) -> Any:
-            async with _errors_as_statuses(context, path):
-                rule, service = rule_for(path), path.split("/")[1]
-                self._authorize(path, rule, context)
-                is_own = is_socket_file(context.peer())
-                async with self.admission.slot(service, rule.traffic, is_own=is_own):
-                    with _abandoned_at_exit():
-                        return await self._serve(handler, path, rule, context)
+            with logging_for(request_id=request_id_of(handler_call_details.invocation_metadata)):
+                async with _errors_as_statuses(context, path):
+                    with observed_call(path, is_timed=not handler.response_streaming):
+                        return await self._admit(handler, path, context)
 
         # To gRPC every request is a stream, so that none is read before its call is admitted.
         shape = "stream_stream" if handler.response_streaming else "stream_unary"
         return getattr(grpc, f"{shape}_rpc_method_handler")(
             call, handler.request_deserializer, handler.response_serializer
         )
+
+    async def _admit(self, handler: Any, path: str, context: Any) -> Any:
+        rule, service = rule_for(path), path.split("/")[1]
+        self._authorize(path, rule, context)
+        is_own = is_socket_file(context.peer())
+        async with self.admission.slot(service, rule.traffic, is_own=is_own):
+            with _abandoned_at_exit():
+                return await self._serve(handler, path, rule, context)
 
     def _authorize(self, path: str, rule: Rule, context: Any) -> None:
         principal = self._authenticator.identify(context) if rule.roles else ANYONE
@@ -159,10 +166,13 @@ async def _errors_as_statuses(context: Any, path: str) -> AsyncIterator[None]:
     except NotImplementedError:
         await context.abort(grpc.StatusCode.UNIMPLEMENTED, f"{path} is not supported")
     except GridwardError as error:
-        if isinstance(error, UnauthenticatedError | PermissionDeniedError):
-            _log.warning("refused %s from %s: %s", path, context.peer(), error)
+        is_intruding = isinstance(error, UnauthenticatedError | PermissionDeniedError)
+        level = logging.WARNING if is_intruding else logging.INFO
+        _log.log(level, "refused %s from %s: %s", path, context.peer(), error)
         await context.abort_with_status(rpc_status.to_status(to_status(error)))
     except Exception:
         _log.exception("%s crashed", path)
-        status = to_status(GridwardError("internal error; the server's log has the cause"))
+        status = to_status(
+            GridwardError(f"internal error; the server's log has it, as {logged_as()}")
+        )
         await context.abort_with_status(rpc_status.to_status(status))

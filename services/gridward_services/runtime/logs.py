@@ -1,9 +1,12 @@
 """The services' log, as text or as JSON lines. Each line names its request or job."""
 
 import logging
-from collections.abc import Iterator
+import random
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from pythonjsonlogger.json import JsonFormatter
 
@@ -40,6 +43,17 @@ def logging_for(**fields: str) -> Iterator[None]:
         _CONTEXT.set(outer)  # not `reset`, which fails if a stream is closed from another task
 
 
+def request_id_of(metadata: Iterable[tuple[str, Any]] | None) -> str:
+    """The caller's `x-request-id` if it is a plain one, and otherwise a new one."""
+    given = next((value for key, value in metadata or () if key == "x-request-id"), "")
+    return given if re.fullmatch(r"[\w.:-]{1,64}", given) else f"{random.getrandbits(64):016x}"
+
+
+def logged_as() -> str:
+    """The fields that lines now get, as the text form shows them."""
+    return " ".join(map("=".join, _CONTEXT.get()))
+
+
 def _add_context(record: logging.LogRecord) -> bool:
     vars(record).update(_CONTEXT.get())
     return True
@@ -48,5 +62,5 @@ def _add_context(record: logging.LogRecord) -> bool:
 class _TextFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         """A caller's text cannot start a line of its own."""
-        line = " ".join([super().formatMessage(record), *map("=".join, _CONTEXT.get())])
+        line = f"{super().formatMessage(record)} {logged_as()}".rstrip()
         return line if line.isprintable() else repr(line)[1:-1]

@@ -7,6 +7,7 @@ A lease runs out in two halves, and the second starts only when another worker s
 has ended. Time in which nobody could reach the database is then not held against a job.
 """
 
+import logging
 import os
 import socket
 import uuid
@@ -40,6 +41,7 @@ from gridward_services.runtime.tables import (
     sequence_column,
 )
 
+_log = logging.getLogger(__name__)
 _FIRST_RETRY_DELAY_S = 1.0
 
 
@@ -125,7 +127,16 @@ class Queue:
                 input=job_input.SerializeToString(),
                 created_at_s=clock_s(connection),
             )
-            return connection.execute(insert.returning(JOBS)).one()
+            job = connection.execute(insert.returning(JOBS)).one()
+        _log.info("%s (%s): accepted", job.name, kind, extra={"job": job.name})
+        return job
+
+    def counts(self) -> dict[State, int]:
+        """Of the jobs that are not done."""
+        query = sql.select(JOBS.c.state, sql.func.count()).where(JOBS.c.state.in_(UNFINISHED))
+        with self.database.read() as connection:
+            found = dict(connection.execute(query.group_by(JOBS.c.state)).tuples().all())
+        return {state: found.get(state, 0) for state in UNFINISHED}
 
     def get(self, name: str) -> JobRow:
         """One job."""

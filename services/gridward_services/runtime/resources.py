@@ -30,15 +30,12 @@ class Resources(ExitStack):
         self.settings, self.monitors = settings, monitors
         self.local_addresses: dict[str, str] = {}
         """Of the services in this process."""
+        self.is_private = False
+        """Whether those are a command's own, which nothing else can call."""
         self.before_shutdown: list[Callable[[], None]] = []
         """Called just before the server stops."""
         self.metric_readers: list[Callable[[], Iterable[Metric]]] = []
         """Called at each scrape."""
-
-    @property
-    def is_private(self) -> bool:
-        """Whether the services are a command's own, which nothing else can call."""
-        return all(it.startswith("unix:") for it in self.local_addresses.values())
 
     @cached_property
     def database(self) -> Database:

@@ -43,6 +43,7 @@ class Listening(NamedTuple):
 
     address: str
     health_address: str | None
+    metrics_address: str | None = None
 
 
 @contextmanager
@@ -58,7 +59,8 @@ def serving(
         checks, health_address = stack.enter_context(_health(run, health_address))
         server = run(_new_server([interceptor], MAX_MESSAGE_BYTES))
         address = own = _listen(server, address, tls)
-        if len(mounts) > 1 and not is_socket_file(address):
+        resources.is_private = is_socket_file(address)
+        if len(mounts) > 1 and not resources.is_private:
             # Services in one process need no credentials for each other.
             own = _listen(server, stack.enter_context(private_socket()))
         stack.callback(lambda: run(server.stop(_FLUSH_S)))
@@ -76,6 +78,13 @@ def serving(
             stack.callback(callback)
         stack.enter_context(_ready(run, checks, [READY, *names]))
         yield Listening(address, health_address)
+
+
+@contextmanager
+def serving_health(address: str | None) -> Iterator[Callable[[], None]]:
+    """For a process with no services. Gives the function that marks it ready."""
+    with _event_loop() as run, _health(run, address) as (checks, _):
+        yield lambda: run(checks.set(READY, HealthCheckResponse.SERVING))
 
 
 @contextmanager

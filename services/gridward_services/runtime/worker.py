@@ -11,6 +11,8 @@ from gridward.interruption import interruptible
 from gridward_services.runtime.artifacts import Artifacts
 from gridward_services.runtime.executor import Executor
 from gridward_services.runtime.job_run import Handler, JobRun
+from gridward_services.runtime.logs import logging_for
+from gridward_services.runtime.metrics import observed_attempt
 from gridward_services.runtime.outage import OutageError
 from gridward_services.runtime.queue import Lease, LeaseLostError, Queue
 
@@ -42,7 +44,8 @@ class Worker:
         while not stop.is_set():
             try:
                 if lease := self._queue.claim(only):
-                    self._attempt(lease, stop)
+                    with logging_for(job=lease.job.name):
+                        self._attempt(lease, stop)
                 else:
                     stop.wait(_IDLE_INTERVAL_S)
             except LeaseLostError as job:
@@ -55,7 +58,11 @@ class Worker:
         job = lease.job
         _log.info("%s (%s): attempt %d", job.name, job.kind, job.attempt)
         try:
-            with _heartbeat(lease, stop) as check, interruptible(check):
+            with (
+                observed_attempt(job.kind, LeaseLostError, _StoppingError),
+                _heartbeat(lease, stop) as check,
+                interruptible(check),
+            ):
                 self._handler_for(job.kind)(JobRun(lease, self._artifacts, self._executor, check))
             _log.info("%s succeeded", job.name)
         except LeaseLostError:

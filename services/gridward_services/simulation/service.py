@@ -30,6 +30,7 @@ from gridward.v1 import simulation_pb2 as pb
 from gridward.wire.limits import chunks
 from gridward.wire.messages import from_message, phasors_from, to_message
 from gridward_services.runtime import operations
+from gridward_services.runtime.metrics import job_metrics
 from gridward_services.runtime.resources import Resources
 from gridward_services.simulation import snapshots
 from gridward_services.simulation.catalog import DATASETS, FAULT_DATASETS, GRIDS
@@ -47,6 +48,7 @@ def mount(server: grpc.aio.Server, resources: Resources) -> Sequence[str]:
         SimulationService(resources), server
     )
     operations.OperationsService(resources.queue).add_to(server)
+    resources.metric_readers.append(lambda: job_metrics(resources.queue.counts()))
     return ("gridward.v1.SimulationService", *operations.SERVICE_NAMES)
 
 
