@@ -9,6 +9,7 @@ from google.protobuf.wrappers_pb2 import BytesValue
 from gridward.errors import InvalidInputError, NotFoundError, WrongStateError
 from gridward.v1.simulation_pb2 import CreateDatasetRequest
 from gridward_services.runtime.executor import InProcessExecutor
+from gridward_services.runtime.outage import OutageError
 from gridward_services.runtime.queue import UNFINISHED, LeaseLostError, State
 from gridward_services.runtime.worker import Worker
 from tests.support.servers import eventually
@@ -17,6 +18,7 @@ from tests.support.servers import eventually
 @pytest.fixture
 def queue(resources, monkeypatch):
     monkeypatch.setattr("gridward_services.runtime.queue._FIRST_RETRY_DELAY_S", 0.0)
+    monkeypatch.setattr("gridward_services.runtime.worker._OUTAGE_INTERVAL_S", 0.0)
     return resources.queue
 
 
@@ -148,6 +150,60 @@ def test_a_worker_that_is_stopped_hands_its_job_back(resources, queue):
         assert stop.wait(30)
     job = queue.get(name)
     assert (job.state, job.failures, job.finished_shards) == (State.QUEUED, 0, 1)
+
+
+def test_outages_use_no_retries_and_show_as_the_last_failure(resources, queue):
+    name, seen = enqueue(queue), []
+
+    def runner(task):
+        seen.append(queue.get(name).error)
+        if len(seen) <= 2 * queue.max_failures:
+            raise OutageError("the store is down")
+        return b"%d" % task
+
+    with working(resources, runner):
+        job = finished(queue, name)
+    assert (answer(job), job.failures, job.error) == (b"01234", 0, None)
+    assert seen[1].message == "the store is down"
+
+
+def test_a_lease_that_nobody_could_watch_is_not_taken_at_once(queue):
+    """As after an outage of the database that outlasts the lease."""
+    enqueue(queue)
+    lease = replace(queue, lease_s=0).claim()
+    assert queue.claim() is None
+    assert queue.get(lease.job.name).overdue
+    lease.renew()
+    assert queue.claim() is None
+    assert queue.get(lease.job.name).failures == 0
+
+
+@pytest.mark.parametrize("new_settings", ["deployed"], indirect=True)
+def test_a_worker_that_freezes_in_a_transaction_loses_its_job(queue):
+    name, hasty = enqueue(queue), replace(queue, lease_s=0.5)
+
+    def freeze(connection):
+        with ThreadPoolExecutor(1) as other:
+            assert other.submit(eventually, hasty.claim).result().job.attempt == 2
+        return BytesValue()
+
+    with pytest.raises(OutageError):
+        hasty.claim().succeed(freeze)
+    assert queue.get(name).response is None
+
+
+@pytest.mark.parametrize("damage", ["missing", "changed"])
+def test_a_lost_shard_is_computed_again(resources, queue, damage):
+    name, lease = enqueue(queue), queue.claim()
+    shard = resources.artifacts.scratch(name).put(b"0")
+    lease.record_shard(0, shard)
+    lease.release()
+    resources.artifacts.scratch(name).clear()
+    if damage == "changed":
+        resources.artifacts.blobs.write(f"scratch/{name}/{shard}", b"wrong")
+    with working(resources, lambda task: b"%d" % task):
+        job = finished(queue, name)
+    assert (answer(job), job.finished_shards, job.failures) == (b"01234", 5, 1)
 
 
 def test_an_unknown_job_is_not_found(queue):

@@ -109,14 +109,16 @@ class Postgres(Server):
 
 
 class Minio(Server):
-    def __init__(self):
+    def __init__(self, data=None, prefix=()):
+        """`prefix` is a command that runs the server where it can see the folder `data`."""
         self._program, self._secret = tool("minio"), uuid.uuid4().hex
         super().__init__()
+        self._data, self._prefix = data or self.folder / "data", prefix
 
     def start(self):
         address = f"127.0.0.1:{self.port}"
         self.process = subprocess.Popen(
-            [self._program, "server", "--quiet", "--address", address, self.folder / "data"],
+            [*self._prefix, self._program, "server", "--quiet", "--address", address, self._data],
             env={
                 "HOME": self.folder,
                 "MINIO_UPDATE": "off",
