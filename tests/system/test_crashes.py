@@ -6,6 +6,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 from google.protobuf.wrappers_pb2 import BytesValue
 
@@ -13,7 +14,7 @@ from gridward.v1.simulation_pb2 import CreateDatasetRequest
 from gridward_services.runtime.queue import UNFINISHED, State
 from gridward_services.runtime.resources import Resources
 from gridward_services.runtime.settings import Settings
-from tests.support.commands import environment
+from tests.support.commands import environment, started
 from tests.support.servers import eventually
 
 
@@ -63,3 +64,14 @@ def test_a_job_that_always_kills_its_actor_fails_with_the_cause(settings, ended_
     assert (crashing.state, crashing.attempt, sound.state) == (State.FAILED, 2, State.SUCCEEDED)
     assert "a Ray actor died" in crashing.error.message
     assert process.returncode == 0
+
+
+def test_the_embedded_suite_replaces_a_worker_that_is_killed(settings):
+    def workers():
+        children = psutil.Process(process.pid).children()
+        return {it for it in children if "--multiprocessing-fork" in it.cmdline()}
+
+    with started(settings) as (process, _):
+        [first] = eventually(workers, ignoring=psutil.Error)
+        first.kill()
+        eventually(lambda: workers() - {first}, ignoring=psutil.Error)

@@ -86,7 +86,13 @@ def serve(
         output.print_json()
         while not stop.wait(_WORKER_CHECK_INTERVAL_S):
             if worker and not worker.is_alive():
-                raise GridwardError(f"the worker stopped with exit code {worker.exitcode}")
+                stopped = f"the worker stopped with exit code {worker.exitcode}"
+                if (worker.exitcode or 0) >= 0:
+                    raise GridwardError(stopped)
+                # A signal ended it. A job that crashes must not take the monitors down with it.
+                logging.getLogger(__name__).error("%s; starting another", stopped)
+                workers.close()
+                worker = workers.enter_context(suite.worker_process(settings, logging.INFO))
 
 
 @app.command()
