@@ -122,8 +122,10 @@ def test_any_spelling_gives_the_same_dynamics(respell):
         (PLANTS + "10 'IEEEG1' 1 20 G2" + " 1" * 20 + "/", r"IEEEG1 with a second shaft \(1\)"),
         (PLANTS + "10 'IEEEST' 1 2 30" + " 1" * 17 + "/", r"IEEEST with a remote input \(1\)"),
         (WITH_INVERTER, r"REGCA1 \(1\), REECA1 \(1\), WTDTA1 \(1\), REPCA1 \(1\); --replace"),
+        (WITH_INVERTER.replace("G2 0 0 1", "G2 0 7 1"), "REECA1 has 7 for pfflag, which must be 0"),
+        (WITH_INVERTER.replace("G2 1 0.02", "G2 1 -1"), "REGCA1 has -1 for tg"),
     ],
-    ids=range(22),
+    ids=range(24),
 )
 def test_a_bad_file_is_refused_with_its_cause(text, message):
     with pytest.raises(InvalidInputError, match=message):
@@ -272,6 +274,16 @@ def test_andes_runs_an_inverter_alike_on_any_system_base():
     )
     during = run.timeline.cleared - 1
     assert (abs(first[during]) - abs(run.waveforms.voltage_pu[during])).min() > 0.005
+
+
+def test_andes_starts_the_other_current_control_at_rest():
+    solar = "20 REECB1 G2 0 0 1 0 0 .9 1.1 .02 0 0 2 1 -1 0 .05 .4 -.4 1.1 .9 0 .1 0 40 .02 9 -9"
+    text = FOR_ANDES.replace("20 'WTDTA1'", f"{solar} 1 0 1.1 .02 /")
+    dynamics = read(text, engine=Engine.ANDES)
+    brief = Simulation(Criteria(deadline_s=0.1, hold_s=0.1), engine=Engine.ANDES)
+    run = FaultSimulator(FEEDER, brief, 1, dynamics).run(Fault(bus=30, duration_s=0))
+    assert [it.model for it in dynamics.borrowed] == ["REGCA1", "REECB1", "REPCA1"]
+    assert np.ptp(abs(run.waveforms.voltage_pu), axis=0).max() < 1e-5
 
 
 WORDS = re.findall(r"\s+|\S+", WHOLE + ODD + f"2 'CIM5AR' * {MOTOR} /")

@@ -17,6 +17,7 @@ _MOST_STEPS_PER_S = 200_000
 _EVERY_STAGE = ("inject", "measure", "respond")
 
 
+@np.errstate(invalid="ignore")
 def check_at_rest(grid: Grid, bank: Bank) -> None:
     """Refuse a device whose equations would move a state or its output, and say which."""
     states = list(bank.model.fields(Kind.STATE))
@@ -37,6 +38,7 @@ def check_at_rest(grid: Grid, bank: Bank) -> None:
             raise InvalidInputError(f"{devices} does not initialise: {problem}", "dynamics")
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def steps_needed_per_s(grid: Grid, bank: Bank) -> float:
     """From the eigenvalues of each device, with its terminal voltage or its signals held."""
     states = list(bank.model.fields(Kind.STATE))
@@ -44,7 +46,7 @@ def steps_needed_per_s(grid: Grid, bank: Bank) -> float:
         return 0.0
     # Nudged both ways, because a device that starts on a limit is free in only one.
     jacobians = np.array([_jacobians(bank, states, nudge) for nudge in (_NUDGE, -_NUDGE)])
-    modes = np.linalg.eigvals(jacobians)
+    modes = np.linalg.eigvals(np.nan_to_num(jacobians, nan=1e30, posinf=1e30, neginf=-1e30))
     needed = np.maximum(abs(modes.real) / _LONGEST_DECAY, abs(modes.imag) / _LONGEST_TURN)
     needed = needed.max(axis=(0, 2))
     if needed.max() > _MOST_STEPS_PER_S:

@@ -15,6 +15,7 @@ from gridward.dynamics.spec import Engine
 from gridward.errors import InvalidInputError, some_of
 
 _EVENTS = ("TOGGLE", "FAULT")  # which ANDES's files hold
+_SIGNED = ("thld", "theta0")
 
 
 class Entry(NamedTuple):
@@ -66,6 +67,8 @@ class Entries:
         self, record: Record, layout: Layout, address: Address, values: dict[str, float]
     ) -> None:
         ours = known_models().get(layout.model)
+        if not ours:
+            _check_borrowed(record, values)
         variant = ours.variant(values, address.number) if ours else ""
         engines = {Engine.COMPILED} if ours and not variant else set()
         if layout.model and not variant and not andes_lacks(layout.model, values):
@@ -101,6 +104,15 @@ class Entries:
         if missing := [it for it in layout.names if it not in values and it not in defaults]:
             raise record.problem(f"{refusal}, which needs {some_of(missing)}")
         return layout, defaults | values
+
+
+def _check_borrowed(record: Record, values: dict[str, float]) -> None:
+    """Our own models check their values when a case is set up. ANDES would not say which it was."""
+    for name, value in values.items():
+        if name.endswith(("flag", "sw")) and value not in (0, 1):
+            raise record.problem(f"has {value:g} for {name}, which must be 0 or 1")
+        if name.startswith("t") and value < 0 and name not in _SIGNED:
+            raise record.problem(f"has {value:g} for {name}, which must be 0 or more")
 
 
 def _defaults(layout: Layout) -> dict[str, float]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from gridward.errors import InvalidInputError
 
 _MOST_FIELDS = 2000
+_NO_LIMIT = 1e12  # a larger number can only mean that, and its products would overflow
 _LONGEST_FIELD, _LONGEST_TITLE = 64, 300
 _QUOTES = "'\"\u2018\u2019\u201c\u201d"
 _FIELD = re.compile(rf"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]|([^\s,;/{_QUOTES}\x1a]+|[/{_QUOTES}])")
@@ -50,7 +51,7 @@ class Record(NamedTuple):
         if parts := _FORTRAN_NUMBER.fullmatch(text):
             number = float(f"{parts[1]}e{parts[2] or parts[3] or 0}")
             if math.isfinite(number):
-                return number
+                return min(max(number, -_NO_LIMIT), _NO_LIMIT)
         raise self.problem(f"has {text!r} for {name}, which is not a number")
 
 

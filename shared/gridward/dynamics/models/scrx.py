@@ -4,15 +4,15 @@ from gridward.compiled import kernel
 from gridward.dynamics.models.blocks import lead_lag, limited_lag
 from gridward.dynamics.models.device import (
     NOT_NEGATIVE,
-    POSITIVE,
     SHARE,
-    Exciter,
     Limit,
     parameter,
     signal,
     state,
+    value,
 )
 from gridward.dynamics.models.regulator import regulated
+from gridward.dynamics.models.sexs import Sexs
 
 
 @kernel
@@ -20,22 +20,16 @@ def _supply(exciter: "Scrx") -> float:
     return 1.0 if exciter.solid_fed else exciter.terminal_voltage
 
 
-class Scrx(Exciter):
+class Scrx(Sexs):
     """SEXS times its supply. A field current that reverses flows through a resistor instead."""
 
     NAME, DYR = "SCRX", "ta_over_tb tb_s k te_s emin_pu emax_pu solid_fed rc_over_rfd"
     LIMITS = (Limit("emin_pu", "emax_pu", "amplified"),)
-    ta_over_tb: float = parameter(NOT_NEGATIVE)
-    tb_s: float = parameter(NOT_NEGATIVE)
-    k: float = parameter(POSITIVE)
-    te_s: float = parameter(NOT_NEGATIVE)
-    emin_pu: float = parameter()
-    emax_pu: float = parameter()
     solid_fed: float = parameter(SHARE, 0.0)
     rc_over_rfd: float = parameter(NOT_NEGATIVE, 0.0)
     """That resistor over the field's. With 0, the bridge carries either current."""
     field_current: float = signal()
-    lagged_error: float = state()
+    field_voltage: float = value()
     amplified: float = state()
 
     def start(self) -> None:
