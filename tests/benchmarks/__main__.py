@@ -13,6 +13,7 @@ BENCHMARKS = [
     "streams",
     "recordings",
     "faults",
+    "own_dynamics",
     "monitoring",
     "soak",
     "cascade",

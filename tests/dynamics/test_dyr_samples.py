@@ -1,8 +1,5 @@
 """Other people's RAW and DYR pairs."""
 
-from importlib.util import find_spec
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -11,6 +8,7 @@ from gridward.dynamics.simulator import FaultSimulator, simulate_fault
 from gridward.dynamics.spec import Criteria, Engine, Fault, Simulation
 from gridward.errors import InvalidInputError
 from gridward.grid import load_grid
+from tests.support.andes_peer import CASES, andes_run
 from tests.support.samples import sample
 
 RLGC_39 = "rlgc/IEEE39bus_multiloads_xfmr4_smallX_v30"
@@ -18,9 +16,7 @@ RLGC_300 = "rlgc/IEEE300Bus_modified_noHVDC_v2"
 
 
 def pair(raw, dyr, policy=UnknownModels.REFUSE, engine=Engine.COMPILED):
-    folder = Path(find_spec("andes").origin).with_name("cases")
-    if not (folder / f"{raw}.raw").exists():
-        folder = sample("dynamics")
+    folder = CASES if (CASES / f"{raw}.raw").exists() else sample("dynamics")
     grid = load_grid(folder / f"{raw}.raw").approximated()
     return grid, read_dyr(DyrFile.load(folder / f"{dyr}.dyr", policy), grid, engine)
 
@@ -50,6 +46,22 @@ def test_a_pair_starts_flat_and_its_unknown_models_are_named(raw, dyr, unknown):
     assert dynamics.assumed == bool(unknown)
     run = FaultSimulator(grid, dynamics=dynamics).run(Fault(int(grid.loads.bus[0]), duration_s=0))
     assert np.ptp(abs(run.waveforms.voltage_pu), axis=0).max() < 1e-6
+
+
+def test_a_pair_gives_what_andes_does_from_its_own_reading_of_it():
+    fault, brief = Fault(bus=9, duration_s=0.1, reactance_pu=0.3), Criteria(deadline_s=1)
+    grid, dynamics = pair("ieee14/ieee14", "ieee14/ieee14")
+    simulator = FaultSimulator(grid, Simulation(brief, q_limits=False), 1, dynamics)
+    run, peer = simulator.run(fault), andes_run("ieee14/ieee14.raw", "ieee14/ieee14.dyr", fault, 3)
+    later, series = run.timeline.time_s > 1.11, peer.dae.ts
+    ours = abs(
+        run.waveforms.voltage_pu[later][:, simulator.case.schedule.positions(peer.Bus.idx.v)]
+    )
+    theirs = [
+        np.interp(run.timeline.time_s[later], series.t, it) for it in series.y.T[peer.Bus.v.a]
+    ]
+    np.testing.assert_allclose(ours.T, theirs, atol=5e-4)
+    assert np.ptp(ours, axis=0).max() > 0.02
 
 
 def test_the_inverter_plants_run_only_in_andes_and_the_swing_unit_has_no_record():
