@@ -121,7 +121,7 @@ def test_a_promotion_reaches_an_open_stream_without_losing_a_frame(client, three
 
 
 def test_a_stream_can_be_answered_once_an_interval_from_all_its_frames(client, served, dataset):
-    frames = dataset.trajectory.frames[:95]
+    frames = replace(dataset.trajectory.frames[:95], currents=None)
     each, some = (
         list(
             client.inference.stream(

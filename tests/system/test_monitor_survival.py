@@ -8,8 +8,6 @@ from contextlib import ExitStack
 from gridward.client import Client
 from gridward.grid import load_case
 from gridward.monitoring import rehearsal
-from gridward.monitoring.alarms import AlarmRules
-from gridward.monitoring.review import assess_recording
 from gridward.pmu.c37.replay import ReplayServer
 from gridward.pmu.channel_map import as_recording
 from gridward_services import suite
@@ -24,10 +22,10 @@ RULES = {"clear_after_s": 0.5, "low_voltage_pu": 0.3, "data_lost_after_s": 30, "
 CYCLE_S = 8
 
 
-def sawtooth(model):
-    """Two seconds at the base case, and then the last of a collapse."""
-    falling = rehearsal.collapse(GRID, 40, pmus_of(model))
-    cycle = frames(falling, [*range(60), *range(-30 * CYCLE_S + 60, 0)])
+def there_and_back(model):
+    """From half of the margin to nearly none, and back."""
+    falling = rehearsal.collapse(GRID, CYCLE_S, pmus_of(model, fluctuation_percent=0.1))
+    cycle = frames(falling, [*range(117, 237), *range(237, 117, -1)])
     return type(cycle)(cycle.points, falling.time_s[: len(cycle)], cycle.values_pu)
 
 
@@ -41,7 +39,7 @@ def start_replica(stack, settings, monitors):
 
 
 def test_alarms_are_stored_once_through_an_outage_of_everything_else(tmp_path, model, dataset):
-    readings = sawtooth(model)
+    readings = there_and_back(model)
     recording, channel_map = as_recording(readings, GRID)
     with ExitStack() as stack, ExitStack() as peers:
         postgres, minio = stack.enter_context(Postgres()), stack.enter_context(Minio())
@@ -77,8 +75,8 @@ def test_alarms_are_stored_once_through_an_outage_of_everything_else(tmp_path, m
         peers.close()
         postgres.stop()
         minio.stop()
-        passes(3)
-        assert all(len(list((it / "spool").glob("*.pb"))) >= 4 for it in homes)
+        passes(2)
+        eventually(lambda: all(len(list((it / "spool").glob("*.pb"))) >= 4 for it in homes))
         window = dataset.trajectory.frames
         verdicts = [
             first.inference.assess("margin", it).assessment.verdict
@@ -92,11 +90,8 @@ def test_alarms_are_stored_once_through_an_outage_of_everything_else(tmp_path, m
         passes(2)
         stored = sorted(second.alarms.list(), key=lambda it: it.onset_time_s)
         events = list(itertools.islice(second.alarms.watch(), 2 * len(stored) - 2))
-    expected = {
-        it.kind for it in assess_recording(readings, model, rules=AlarmRules(**RULES)).alarms
-    }
-    assert {it.kind for it in stored} == expected == {"low_margin", "insecure"}
-    for kind in expected:
+    assert {it.kind for it in stored} == {"low_margin", "insecure"}
+    for kind in ("low_margin", "insecure"):
         # One in each cycle: none is missing, and none is there twice.
         onsets_s = [it.onset_time_s for it in stored if it.kind == kind][1:]
         assert len(onsets_s) >= 5

@@ -48,7 +48,7 @@ def record(connection: Connection, alarm: pb.Alarm) -> None:
     _take_turn(connection)
     condition = _condition(alarm)
     overlaps = (ALARMS.c.onset_time_s <= alarm.raise_time_s) & (
-        ALARMS.c.clear_time_s.is_(None) | (ALARMS.c.clear_time_s >= alarm.onset_time_s)
+        ALARMS.c.clear_time_s.is_(None) | (ALARMS.c.clear_time_s > alarm.onset_time_s)
     )
     same = (ALARMS.c.name == alarm.name) | ((ALARMS.c.condition == condition) & overlaps)
     known = list(connection.execute(sql.select(ALARMS.c.resource).where(same)).scalars())
