@@ -85,7 +85,7 @@ def guarded(request, tmp_path_factory):
 
 
 def test_every_rpc_refuses_a_missing_or_wrong_credential(guarded, tmp_path):
-    (address, _), keys, grant = guarded
+    (address, *_), keys, grant = guarded
     good = grant("known")
     assert len(RPCS) > 50
     assert {Code.UNAUTHENTICATED, Code.UNAVAILABLE}.isdisjoint(codes(address, good).values())
@@ -104,14 +104,14 @@ def test_every_rpc_refuses_a_missing_or_wrong_credential(guarded, tmp_path):
 
 @pytest.mark.parametrize("lacking", Role)
 def test_a_principal_is_refused_exactly_the_rpcs_of_the_role_that_it_lacks(guarded, lacking):
-    (address, _), _, grant = guarded
+    (address, *_), _, grant = guarded
     answers = codes(address, grant(f"no-{lacking}", set(Role) - {lacking}))
     refused = {path for path, code in answers.items() if code == Code.PERMISSION_DENIED}
     assert refused == {path for path, method in RPCS.items() if lacking in roles_of(method)}
 
 
 def test_health_needs_no_credential_and_its_port_serves_nothing_else(guarded):
-    (_, health_address), _, _ = guarded
+    (_, health_address, _), _, _ = guarded
     with grpc.insecure_channel(health_address) as channel:
         for service in ("", "ready"):
             request = health_pb2.HealthCheckRequest(service=service)
@@ -122,7 +122,7 @@ def test_health_needs_no_credential_and_its_port_serves_nothing_else(guarded):
 
 
 def test_services_in_one_process_reach_each_other_without_a_credential(guarded):
-    (address, _), _, grant = guarded
+    (address, *_), _, grant = guarded
     with Client(address, credentials=grant("planner")) as client:
         grid = client.simulation.import_grid("case39").name
         assert client.cascade.create_study(grid).state == "queued"
@@ -138,9 +138,9 @@ def test_a_service_needs_its_own_credential_to_call_another(keys, tmp_path):
     values, token_file = keys.server_settings(), tmp_path / "token"
     token_file.write_text(new_token())
     with ExitStack() as stack:
-        simulation, _ = stack.enter_context(served(tmp_path, ["simulation"], **values))
+        simulation, *_ = stack.enter_context(served(tmp_path, ["simulation"], **values))
         values |= {"simulation_address": simulation, "tls_ca_file": keys.ca_file}
-        cascade, _ = stack.enter_context(
+        cascade, *_ = stack.enter_context(
             served(tmp_path, ["cascade"], token_file=token_file, **values)
         )
         client = stack.enter_context(
@@ -155,7 +155,7 @@ def test_a_service_needs_its_own_credential_to_call_another(keys, tmp_path):
 
 def test_a_changed_access_file_takes_effect_at_once_and_ends_open_streams(keys, tmp_path):
     with (
-        served(tmp_path, ["inference"], **keys.server_settings()) as (address, _),
+        served(tmp_path, ["inference"], **keys.server_settings()) as (address, *_),
         Client(address, credentials=keys.with_token("ems")) as client,
     ):
         assert client.alarms.monitors() == []
@@ -184,7 +184,7 @@ def test_a_renewed_certificate_needs_no_restart(keys, tmp_path):
     (tmp_path / "new").mkdir()
     successor = Keys(tmp_path / "new")
     renewed, new = successor.server_settings(), replace(old, ca_file=successor.ca_file)
-    with served(tmp_path, ["simulation"], **values) as (address, _):
+    with served(tmp_path, ["simulation"], **values) as (address, *_):
         renewed["tls_cert_file"].replace(values["tls_cert_file"])
         assert (answer(old), answer(new)) == (Code.OK, Code.UNAVAILABLE)  # the key is still old
         renewed["tls_key_file"].replace(values["tls_key_file"])
@@ -230,7 +230,7 @@ def test_commands_make_a_token_and_present_it(keys, tmp_path, monkeypatch):
     assert run_json("access", "list", "--file", keys.access_file)["principals"] == [
         {"name": "ana", "roles": ["read"], "certificate": None}
     ]
-    with served(tmp_path, ["simulation"], **keys.server_settings()) as (address, _):
+    with served(tmp_path, ["simulation"], **keys.server_settings()) as (address, *_):
         monkeypatch.setenv("GRIDWARD_TLS_CA_FILE", str(keys.ca_file))
         assert "needs a token" in run("jobs", "list", "--server", address).stderr
         monkeypatch.setenv("GRIDWARD_TOKEN", token)
