@@ -15,7 +15,7 @@ from gridward.monitoring.board import Board, Trouble
 from gridward.monitoring.config import MonitorConfig
 from gridward.monitoring.monitor import Monitor
 from gridward.monitoring.status import MonitorStatus
-from gridward.pmu.c37.concentrator import Concentrator
+from gridward.pmu.c37.concentrator import USUAL_GATHER_S, Concentrator
 from gridward.pmu.recording import Recording
 from gridward.shortterm.model import RecoveryModel
 from gridward_services.inference.monitor_metrics import VERDICT_DELAY
@@ -25,6 +25,7 @@ from gridward_services.inference.spool import Spool
 
 _log = logging.getLogger(__name__)
 _READ_TIMEOUT_S, _REFRESH_INTERVAL_S, _STUCK_AFTER_S = 0.2, 0.2, 10.0
+_LONGEST_GATHER_S = 0.1
 
 
 class LiveMonitor:
@@ -48,11 +49,12 @@ class LiveMonitor:
         is_fresh = time.monotonic() - self._shown_at_s < _STUCK_AFTER_S
         return self._status if is_fresh else self._status.unheard()
 
-    def run(self, stop: threading.Event) -> None:
-        """Until `stop` is set."""
+    def run(self, stop: threading.Event, monitors: int) -> None:
+        """Until `stop` is set. The more monitors share the process, the more each takes at once."""
+        gather_s = min(monitors * USUAL_GATHER_S, _LONGEST_GATHER_S)
         self._step(None)  # or the first frames would wait while the models load
         self._heard_at_s = time.monotonic()
-        with Concentrator(self._config.source, wait_s=self._config.wait_s) as sources:
+        with Concentrator(self._config.source, self._config.wait_s, gather_s=gather_s) as sources:
             while not stop.is_set():
                 failure = self._step(sources) or self._model_failure
                 self._raise_alarms(failure)

@@ -32,7 +32,9 @@ def start_monitors(
         return []
     spool, stop = Spool(resources), threading.Event()
     monitors = [LiveMonitor(it, models, snapshots, spool) for it in resources.monitors]
-    threads = [threading.Thread(target=it.run, args=(stop,), daemon=True) for it in monitors]
+    threads = [
+        threading.Thread(target=it.run, args=(stop, len(monitors)), daemon=True) for it in monitors
+    ]
     courier = threading.Thread(target=spool.deliver, name="spool", daemon=True)
     for thread in [courier, *threads]:
         thread.start()

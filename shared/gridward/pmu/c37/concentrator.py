@@ -24,7 +24,7 @@ from gridward.pmu.recording import Channel, Recording
 MOST_SOURCES = 2000
 _START_WITHIN_S = 3.0
 _TEND_EVERY_S = 0.02
-_GATHER_S = 0.002
+USUAL_GATHER_S = 0.002
 _LONGEST_TURN_S = 0.5
 
 
@@ -32,14 +32,21 @@ class Concentrator:
     """Inside `with`, a thread keeps the sources connected, and `read` takes what it has aligned.
 
     An instant waits `wait_s` for the sources that lag, and `backlog_s` of frames wait for `read`.
+    The sockets rest for `gather_s` between turns: one turn for many frames costs less than many.
     """
 
     def __init__(
-        self, sources: Sequence[Source], wait_s: float = 0.1, backlog_s: float = 30.0
+        self,
+        sources: Sequence[Source],
+        wait_s: float = 0.1,
+        backlog_s: float = 30.0,
+        gather_s: float = USUAL_GATHER_S,
     ) -> None:
         require_between("the number of sources", len(sources), 1, MOST_SOURCES)
         require_between("wait_s", wait_s, 0, 60)
         require_between("backlog_s", backlog_s, 0.1, 3600)
+        require_between("gather_s", gather_s, 0, _LONGEST_TURN_S / 2)
+        self._gather_s = gather_s
         if twice := [name for name, uses in Counter(it.name for it in sources).items() if uses > 1]:
             raise InvalidInputError(f"several sources are called {some_of(twice)}", "sources")
         self._aligner, self._backlog = Aligner(wait_s), Backlog(backlog_s)
@@ -124,7 +131,7 @@ class Concentrator:
             held_from = time.monotonic()
             self._backlog.wait_for_room()
             turn_from += time.monotonic() - held_from
-            time.sleep(_GATHER_S)  # One turn for many sources' frames costs less than one each.
+            time.sleep(self._gather_s)
 
     def _configure(self, feed: Feed, configuration: Configuration, now: float) -> None:
         if feed in self._absent:
