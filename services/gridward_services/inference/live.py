@@ -1,5 +1,6 @@
 """One configured monitor at work: sources in, the promoted models, alarms out."""
 
+import functools
 import logging
 import math
 import threading
@@ -8,7 +9,7 @@ from dataclasses import replace
 
 from gridward.errors import GridwardError
 from gridward.grid.model import Grid
-from gridward.longterm.assessment import assessor_for
+from gridward.longterm.assessment import Assessor
 from gridward.longterm.model import Model
 from gridward.monitoring.alarms import AlarmKind, Severity
 from gridward.monitoring.board import Board, Trouble
@@ -37,6 +38,7 @@ class LiveMonitor:
         self._config, self._models, self._snapshots, self._spool = config, models, snapshots, spool
         self._board = Board(config.name, config.alarms.clear_after_s)
         self._monitor = self._new_monitor()
+        self._assessor_for = functools.lru_cache(1)(Assessor)
         self._grid: Grid | None = None
         self._is_ready = self._has_inherited = False
         self._status = MonitorStatus(name=config.name)
@@ -90,7 +92,7 @@ class LiveMonitor:
             grid = recovery.grid
         if config.long_term_model:
             served = self._models.get(config.long_term_model, 0, Model)
-            assessor = assessor_for(served.model, self._snapshots.get(served.grid).grid)
+            assessor = self._assessor_for(served.model, self._snapshots.get(served.grid).grid)
             grid = served.model.base.grid if served.model.base else grid
             versions["long_term_version"] = served.version
         self._monitor.use(assessor, recovery)

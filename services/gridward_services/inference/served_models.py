@@ -36,7 +36,8 @@ class ServedModels:
     def __init__(self, training: TrainingClient, artifacts: Artifacts) -> None:
         self._training, self._artifacts = training, artifacts
         self._promoted: dict[str, Served[Any]] = {}
-        self._pinned = functools.lru_cache(_VERSIONS_KEPT_LOADED)(self._fetch)
+        self._cached = functools.lru_cache(_VERSIONS_KEPT_LOADED)(self._fetch)
+        self._loading = [threading.Lock() for _ in range(_VERSIONS_KEPT_LOADED)]
         self._stopped = threading.Event()
 
     def get(self, name: str, version: int, kind: type[Loaded]) -> Served[Loaded]:
@@ -84,6 +85,11 @@ class ServedModels:
                     failure = error
         if failure:
             raise failure
+
+    def _pinned(self, name: str, version: int) -> Served[Any]:
+        """Callers that come together wait for one load, and share its model."""
+        with self._loading[hash((name, version)) % len(self._loading)]:
+            return self._cached(name, version)
 
     def _fetch(self, name: str, version: int) -> Served[Any]:
         described = self._training.get_version(name, version)
