@@ -17,7 +17,9 @@ from gridward.cascade.study import run_study
 from gridward.dynamics.simulator import simulate_fault
 from gridward.dynamics.spec import Criteria, Fault
 from gridward.grid import load_case
+from gridward.longterm.verdicts import Assessment
 from gridward.planning.review import review
+from gridward.pmu.obstacles import Obstacle
 from gridward.reports.cascade import cascade_report
 from gridward.reports.fault import fault_report
 from gridward.reports.longterm import longterm_report
@@ -58,12 +60,13 @@ def test_every_report(study, model, dataset, recovery_model, fault_dataset, monk
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", _drawn_text)
     grid = hostile(dataset.grid)
     reviewed, named = review(grid), replace(model, base=replace(model.base, grid=grid))
+    unassessed = [Assessment.prevented(Obstacle.STALE, HOSTILE)] * len(dataset.trajectory.frames)
     pages = {
         "cascade": cascade_report(study),
         "planning": planning_report(HOSTILE, reviewed),
         "curves": curves_report(HOSTILE, reviewed.curves[0]),
         "fault": fault_report(HOSTILE, simulate_fault(grid, Fault(bus=4)), Criteria()),
-        "longterm": longterm_report(HOSTILE, named, replace(dataset, grid=grid)),
+        "longterm": longterm_report(HOSTILE, named, replace(dataset, grid=grid), unassessed),
         "shortterm": shortterm_report(
             HOSTILE, replace(recovery_model, grid=grid), replace(fault_dataset, grid=grid)
         ),
