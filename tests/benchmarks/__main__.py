@@ -16,6 +16,7 @@ BENCHMARKS = [
     "own_dynamics",
     "monitoring",
     "soak",
+    "capacity",
     "cascade",
     "cascade_paper",
 ]

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import grpc
+import psutil
 import pytest
 
 from gridward.client import Client
@@ -58,7 +59,7 @@ def suite(tmp_path_factory):
             "--metrics-port",
             port,
         ]
-        launch(stack, work, env=env, stderr=log)
+        worker = launch(stack, work, env=env, stderr=log)
         with Client(at["address"]) as client:
             job = client.simulation.create_dataset(
                 client.simulation.import_grid("case14").name, SMALL_SPEC
@@ -69,6 +70,7 @@ def suite(tmp_path_factory):
         yield at | {
             "worker": {"metrics_address": f"127.0.0.1:{port}"},
             "job": job.name,
+            "pids": (server.pid, worker.pid),
             "log": home / "log",
         }
 
@@ -97,6 +99,15 @@ def test_a_callers_own_request_id_is_logged_if_it_is_plain(suite, sent, is_kept)
         )
     [line] = [it for it in logged(suite) if f"grids/{is_kept}" in it["message"]]
     assert (line["request_id"] == sent) == is_kept
+
+
+def test_every_socket_of_theirs_is_on_loopback(suite):
+    parents = [psutil.Process(it) for it in suite["pids"]]
+    pids = {it.pid for parent in parents for it in [parent, *parent.children(recursive=True)]}
+    sockets = [it for it in psutil.net_connections("inet") if it.pid in pids]
+    assert sum(it.status == "LISTEN" for it in sockets) > 5
+    hosts = {end.ip for it in sockets for end in (it.laddr, it.raddr) if end}
+    assert hosts <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
 def test_calls_jobs_and_monitors_are_counted(suite):

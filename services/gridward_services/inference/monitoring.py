@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from gridward.v1 import access_pb2
@@ -22,6 +23,7 @@ from gridward_services.runtime.resources import Resources
 
 _POLL_INTERVAL_S, _HEARTBEAT_INTERVAL_S = 0.05, 1.5
 _STOP_TIMEOUT_S = 10.0
+_WATCHING_THREADS = 2
 
 
 def start_monitors(
@@ -56,6 +58,8 @@ class MonitoringMethods:
 
     def __init__(self, resources: Resources, monitors: Sequence[LiveMonitor]) -> None:
         self._resources, self._roll_call = resources, RollCall(resources, monitors)
+        # Threads of their own, so that no upload or assessment can hold up an alarm.
+        self._watchers = resources.enter_context(ThreadPoolExecutor(_WATCHING_THREADS))
         if not resources.is_private:
             stop = threading.Event()
             threading.Thread(target=self._roll_call.keep, args=(stop,), daemon=True).start()
@@ -86,7 +90,7 @@ class MonitoringMethods:
     ) -> AsyncIterator[pb.WatchAlarmsResponse]:
         cursor, sent_at_s = request.cursor, -math.inf
         while True:
-            events = await asyncio.to_thread(self._events_after, cursor)
+            events = await asyncio.wrap_future(self._watchers.submit(self._events_after, cursor))
             if events or time.monotonic() - sent_at_s > _HEARTBEAT_INTERVAL_S:
                 yield pb.WatchAlarmsResponse(events=events)
                 sent_at_s = time.monotonic()
