@@ -172,6 +172,16 @@ def as_json(**tables):
     return json.dumps({"_module": "this", "_object": json.dumps(members)}).encode()
 
 
+def test_a_users_own_tables_and_columns_change_nothing(net):
+    expected = power_flow(from_pandapower(net)).vm_pu
+    levels = pd.MultiIndex.from_tuples([(1, "p"), (1, "q")])
+    net["by_row"] = pd.DataFrame({"a": [1, 2]}, index=levels)
+    net["by_column"] = pd.DataFrame([[1, 2]], columns=levels)
+    net.load["p_kw"] = 0.0
+    found = power_flow(parse_grid("net.json", pp.to_json(net).encode())).vm_pu
+    np.testing.assert_allclose(found, expected, atol=1e-7)
+
+
 def test_an_old_file_is_in_kilowatts_and_its_modules_are_not_imported():
     windings = {"hv_bus": 0, "lv_bus": 1, "vn_hv_kv": 110, "vn_lv_kv": 20, "sn_kva": 50e3}
     taps = {"tp_side": "hv", "tp_pos": 3, "tp_mid": 1, "tp_st_percent": 2.5}

@@ -77,7 +77,7 @@ class Frame:
             raise InvalidInputError(f"{self.name} {self._labels[wrong.argmax()]!a:.40} {problem}")
 
     def modernised(self) -> "Frame":
-        """The table as version 2 and later have it."""
+        """The table as version 2 and later have it. They ignore an old column beside a new one."""
         columns = {}
         for name, values in self._columns.items():
             if kilo := _IN_KILO.fullmatch(name):
@@ -87,7 +87,7 @@ class Frame:
             for old, new in _OLD_NAMES.items():
                 name = re.sub(old, new, name)
             columns[name] = values
-        return Frame(self.name, self._labels, columns)
+        return Frame(self.name, self._labels, columns | self._columns)
 
     def _numbers(self, column: str, values: Any) -> Floats:
         try:
@@ -138,7 +138,11 @@ def _frame(name: str, value: Any) -> Frame | None:
         table = _decoded(value.get("_object"))
     else:
         return None
-    if name.endswith("geodata"):
+    # No element's table has labels of several levels, which are written in another form.
+    has_levels = isinstance(value, dict) and (
+        value.get("is_multiindex") or value.get("is_multicolumn")
+    )
+    if name.endswith("geodata") or has_levels:
         return None
     try:
         rows = [row for row, _ in zip(table["data"], table["index"], strict=True)]
