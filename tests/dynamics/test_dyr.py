@@ -13,10 +13,12 @@ from gridward.dynamics.dyr.catalogue import layouts
 from gridward.dynamics.dyr.file import MAX_DYR_BYTES
 from gridward.dynamics.models import known_models
 from gridward.dynamics.models.device import Kind
+from gridward.dynamics.schedule import Schedule
 from gridward.dynamics.simulator import FaultSimulator, simulate_fault
 from gridward.dynamics.spec import Criteria, Engine, Fault, Simulation
 from gridward.errors import GridwardError, InvalidInputError, NotFoundError, TooLargeError
 from gridward.grid import load_case
+from gridward.powerflow import power_flow
 from gridward.shortterm.dataset import FaultDatasetSpec
 from gridward.shortterm.simulation import FaultPlan
 from tests.support.dyr import CONDITIONERS, FEEDER, MOTOR, PLANTS, ROUND_ROTOR, WITH_INVERTER
@@ -196,6 +198,28 @@ def test_the_narrowest_load_record_holds_whatever_the_order():
     for text in ("".join(records), "".join(reversed(records))):
         found = rows(read(PLANTS + text, edited(FEEDER, "loads", p_mw=[-5, 60, 50, 20])))
         assert (found["ACMT"], found["CIM5"], found["IEEL"]) == ([2], [1], [0, 3])
+
+
+def test_a_load_record_covers_an_owner_before_a_zone_and_a_zone_before_the_loads_own_area():
+    static = "1 0 0 1 0 0 0 0 1 0 0 2 0 0"
+    grid = edited(FEEDER, "loads", owner=[5, 1, 1, 1], zone=[3, 3, 1, 1], area=[7, 7, 0, 7])
+    sixth = MOTOR.removesuffix(" 2 0") + " 1 0 0 0 0 0"
+    text = f"5 'CIM6OW' * {sixth} /\n3 'CIM5ZN' * {MOTOR} /\n7 'IEELAR' * {static} /"
+    found = rows(read(PLANTS + text, grid))
+    assert (found["CIM6"], found["CIM5"], found["IEEL"]) == ([0], [1], [3])
+
+
+@pytest.mark.parametrize(
+    ("q_min_mvar", "q_max_mvar"), [([-999, 0, -60, 0], [999, 90, 0, 0]), (-9999, 9999)]
+)
+def test_machines_at_one_bus_start_equally_loaded(q_min_mvar, q_max_mvar):
+    grid = edited(FEEDER, "generators", q_min_mvar=q_min_mvar, q_max_mvar=q_max_mvar)
+    first, second = 100 * Schedule.solve(grid, 1.0, q_limits=True).generator_pu.imag[1:3]
+    assert first + second == pytest.approx(power_flow(grid).generation_mvar[1])
+    if q_max_mvar == 9999:
+        assert first / 120 == pytest.approx(second / 80)
+    else:
+        assert first / 90 == pytest.approx((second + 60) / 60)
 
 
 def test_what_is_not_run_as_written_has_a_note():

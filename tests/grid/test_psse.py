@@ -267,6 +267,43 @@ def test_devices_out_of_service_change_nothing():
     assert (grid.unrepresented, len(grid.injections)) == ((), 0)
 
 
+def test_a_load_has_its_own_area_zone_and_owner_or_else_those_of_its_bus():
+    own = ["4,'2',1,7,8,5,1,0,0,0,0,9"]
+    for version, bus in ((30, "4,'MILL',115,1,0,0,2,3,1,0,4"), (35, "4,'MILL',115,1,2,3,4")):
+        sections = TRIANGLE | {"bus": [*TRIANGLE["bus"][:3], bus], "load": ["4,'1',1,,,5", *own]}
+        loads = read(version, sections | {"branch": [], "generator": ["1"]}).loads
+        assert [*zip(loads.area, loads.zone, loads.owner, strict=True)] == [(2, 3, 4), (7, 8, 9)]
+
+
+def test_a_machine_at_a_load_bus_runs_only_if_the_stored_solution_has_it():
+    machine, idle = "4,'1',30,10", read()
+    running = read(load=["4,'2',1,1,1,-30,-10"])
+    for stored, expected in ((None, idle), (idle, idle), (running, running)):
+        sections = with_voltages(TRIANGLE, power_flow(stored)) if stored else TRIANGLE
+        grid = read(33, sections, generator=[machine])
+        assert not grid.unrepresented
+        np.testing.assert_allclose(voltages(grid), voltages(expected), atol=1e-6)
+
+
+def test_a_swing_bus_without_a_machine_leaves_the_balance_to_another():
+    grid = read(bus=["5,'SPARE',230,3"], branch=["1,5,'1',0,0.1"])
+    assert (len(grid.generators), grid.unrepresented) == (2, ())
+    assert power_flow(grid).slack_buses == (1,)
+
+
+@pytest.mark.parametrize(
+    ("version", "more"),
+    [
+        (34, {"branch": ["1,2,'1',0.01,0.1,0.02,250.0,275.0,300.0,0,0,0,0,0,1,0,1,1"]}),
+        (33, {"switched": ["3,1,1.05,1,0,100,'',20,1,20,1,30"]}),
+        (30, {"switched": ["3,1,0,1,1.05,0.95,3,100,'',20"]}),
+    ],
+)
+def test_records_of_another_version_are_not_misread(version, more):
+    with pytest.raises(InvalidInputError, match=r"line \d+.*is the version in the first line"):
+        read(version, TRIANGLE | more)
+
+
 def test_a_file_without_voltage_control_or_a_swing_machine_still_solves():
     buses = ["1,'NORTH',230,3,1,1,1,1.02", "2,'SOUTH',230,1", *TRIANGLE["bus"][2:]]
     grid = read(33, TRIANGLE | {"bus": buses, "generator": TRIANGLE["generator"][1:]})

@@ -5,6 +5,7 @@ import pytest
 
 from gridward.errors import InvalidInputError, NumericalError, UnsolvableError
 from gridward.grid import Branches, Buses, Generators, Grid, Loads, load_case
+from gridward.grid.sources import parse_grid
 from gridward.planning import ContingencySpec, Limits, Outage, Outages, contingencies
 from gridward.planning.case import Base, Case
 from gridward.planning.contingency import ContingencyRunner
@@ -13,6 +14,7 @@ from gridward.planning.results import Status, ViolationKind
 from gridward.powerflow import Solver, power_flow
 from gridward.powerflow.tracer import Tracer
 from tests.support.grids import edited, scrambled, two_circuits, with_rows, without_branches
+from tests.support.raw import raw_file
 
 VM_PU = 1e-7  # both sides solve to a mismatch of 1e-8 pu
 
@@ -190,3 +192,14 @@ def test_bad_input(make, cause):
 def test_a_grid_with_no_branch():
     grid = Grid(Buses([1]), two_circuits(1.0).branches.take([]), Generators([1]))
     assert contingencies(replace(grid, loads=Loads([1], 5.0))).outages == ()
+
+
+def test_a_transformers_three_windings_go_out_together_and_its_star_has_no_voltage_limits():
+    unit = "3,4,2,'T'\n0,0.1,100,0,0.1,100,0,0.1,100\n1.2\n1.2\n1.2"
+    grid = parse_grid("grid.raw", raw_file(transformer=[unit]))
+    assert power_flow(grid).vm_pu[4] < 0.9
+    found = contingencies(grid)
+    assert [it.outage.branches for it in found.outages] == [(1,), (2,), (3,), (4,), (5, 6, 7)]
+    assert (found.intact.violations, found.outages[-1].status) == ((), Status.SOLVED)
+    without_it = power_flow(parse_grid("grid.raw", raw_file()))
+    assert found.outages[-1].min_vm_pu == pytest.approx(without_it.vm_pu.min(), abs=VM_PU)

@@ -67,7 +67,10 @@ def _load(network: Network, voltage_pu: Complexes) -> Complexes:
 
 
 def _generation(network: Network, voltage_pu: Complexes) -> Complexes:
-    """A bus's regulating units share what is not scheduled: evenly, and Q by reactive range."""
+    """A bus's regulating units share what is not scheduled: P by rating, and Q by reactive range.
+
+    Each is then as far along its range as the others. Unlimited ones share Q by rating, too.
+    """
     grid, units = network.grid, network.grid.generators
     position = network.position[grid.bus_rows(units.bus)]
     online: Bools = units.in_service & (position >= 0)
@@ -80,8 +83,13 @@ def _generation(network: Network, voltage_pu: Complexes) -> Complexes:
         total = grid.sum_by_bus(units, weights)[grid.bus_rows(units.bus)]
         return np.asarray(weights / np.where(regulating, total, 1.0), float)
 
+    size = np.where(units.base_mva > 0, units.base_mva / grid.base_mva, 1.0)
     q_range_mvar = np.clip(units.q_max_mvar - units.q_min_mvar, 1e-6, _WIDEST_RANGE_MVAR)
-    shared = unscheduled.real[position] * shares(np.ones(len(units)))
-    shared = shared + 1j * unscheduled.imag[position] * shares(q_range_mvar)
-    scheduled = units.p_mw + 1j * np.where(units.regulates, 0.0, units.q_mvar)
+    is_limited = regulating & (q_range_mvar < _WIDEST_RANGE_MVAR)
+    middle_mvar = np.where(is_limited, units.q_min_mvar + q_range_mvar / 2, 0.0)
+    middles_pu = grid.sum_by_bus(units, middle_mvar)[grid.bus_rows(units.bus)] / grid.base_mva
+    above_pu = unscheduled.imag[position] - middles_pu
+    q_weights = np.where(is_limited, q_range_mvar, _WIDEST_RANGE_MVAR * size)
+    shared = unscheduled.real[position] * shares(size) + 1j * above_pu * shares(q_weights)
+    scheduled = units.p_mw + 1j * np.where(units.regulates, middle_mvar, units.q_mvar)
     return np.asarray(online * scheduled / grid.base_mva + shared, complex)

@@ -63,21 +63,21 @@ class Draft:
         """Append rows."""
         self._parts[type(table)].append(table)
 
-    def add_inner_buses(
-        self, beside: Ints, names: Any, in_service: Any, vm_pu: Any = 0.0, va_deg: Any = 0.0
-    ) -> Ints:
+    def add_inner_buses(self, beside: Ints, **columns: Any) -> Ints:
         """Buses inside elements, under ids after the source's. A voltage of 0 is worked out."""
         ids = self._next_bus_id + np.arange(len(beside))
         self._next_bus_id += len(ids)
-        like, own = self.buses.take(self.bus_rows(beside)), np.zeros(len(ids), bool)
-        like = replace(like, name=names, in_service=in_service, vm_pu=vm_pu, va_deg=va_deg)
-        self.add(replace(like, id=ids, is_slack=own))
+        like = self.buses.take(self.bus_rows(beside))
+        self.add(Buses.from_columns(id=ids, base_kv=like.base_kv, area=like.area, **columns))
         return ids
 
     def add_stars(self, beside: Ints, transformers: Iterable[str], in_service: Any) -> Ints:
         """The buses at which three windings meet."""
         self.note_count(len(beside), "three-winding transformers are three branches and a star bus")
-        return self.add_inner_buses(beside, [f"star of {it}" for it in transformers], in_service)
+        names = [f"star of {it}" for it in transformers]
+        return self.add_inner_buses(
+            beside, name=names, in_service=in_service, vm_pu=0, is_star=True
+        )
 
     def add_branches(
         self,

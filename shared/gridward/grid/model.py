@@ -32,6 +32,8 @@ class Buses(Table):
     vm_pu: Floats = column(float, 1.0)
     va_deg: Floats = column(float, 0.0)
     in_service: Bools = column(bool, True)
+    is_star: Bools = column(bool, False)
+    """Where a transformer's three windings meet, which is no real place."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,11 @@ class Loads(Table):
     in_service: Bools = column(bool, True)
     unit: Texts = column(TEXT, "")
     """The source's own id, which tells apart the loads of one bus."""
+    area: Ints = column(np.int64, 0)
+    """0 for its bus's."""
+    zone: Ints = column(np.int64, 0)
+    owner: Ints = column(np.int64, 0)
+    """These two are 0 where the source has none."""
 
 
 @dataclass(frozen=True, eq=False)

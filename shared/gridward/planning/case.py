@@ -52,12 +52,12 @@ class Case:
         try:
             self.solver = solver = Solver(grid)
         except UnsolvableError:
-            self.status = status_if_solved(base.network.topology, Topology.of(grid))
+            self.status = status_if_solved(grid, base.network.topology, Topology.of(grid))
             load_mw = grid.sum_by_bus(grid.loads, grid.loads.p_mw)
             self.lost_load_mw = float(load_mw[grid.buses.in_service].sum())
             return
         self.lost_load_mw = solver.network.lost_load_mw()
-        self.status = status_if_solved(base.network.topology, solver.network.topology)
+        self.status = status_if_solved(grid, base.network.topology, solver.network.topology)
         try:
             self.point = (
                 self._upper_solution(solver, solver.start_at(base.voltage_pu))

@@ -35,8 +35,8 @@ class Judge:
     def __init__(self, base: Base, limits: Limits) -> None:
         self._grid = grid = base.grid
         self._lost_load_mw = base.network.lost_load_mw()
-        self._min_vm = np.full(len(grid.buses), limits.min_vm_pu - _ROUNDING_PU)
-        self._max_vm = np.full(len(grid.buses), limits.max_vm_pu + _ROUNDING_PU)
+        self._min_vm = np.where(grid.buses.is_star, 0.0, limits.min_vm_pu - _ROUNDING_PU)
+        self._max_vm = np.where(grid.buses.is_star, np.inf, limits.max_vm_pu + _ROUNDING_PU)
         self._max_loading = np.full(len(grid.branches), limits.max_loading_percent / 100)
         self._max_shortfall = np.full(len(grid.buses), _ROUNDING_PU)
         reading, found = self.read(base.solver, 2 * len(grid.buses) + len(grid.branches))

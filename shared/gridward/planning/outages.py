@@ -1,5 +1,6 @@
 """Outages applied to a grid."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +22,7 @@ def each_outage(grid: Grid, outages: Outages) -> list[Outage]:
     _require_among("branch", {it for outage in found for it in outage.branches}, branches)
     _require_among("generator", {it for outage in found for it in outage.generators}, generators)
     if outages.every_branch or (outages.every_branch is None and not found):
-        found += [Outage((branch,)) for branch in branches]
+        found += _each_element(grid, topology)
     if outages.every_generator:
         found += [Outage(generators=(row,)) for row in generators]
     if len(found) > MAX_OUTAGES:
@@ -54,13 +55,23 @@ def without(grid: Grid, outage: Outage) -> Grid:
     )
 
 
-def status_if_solved(before: Topology, after: Topology) -> Status:
+def status_if_solved(grid: Grid, before: Topology, after: Topology) -> Status:
     """From what the outage does to the islands and their slacks."""
-    slacks = np.flatnonzero(before.is_slack)
-    had, kept = (np.bincount(it.island)[it.island[slacks]] for it in (before, after))
+    slacks, is_real = np.flatnonzero(before.is_slack), ~grid.buses.is_star
+    had, kept = (np.bincount(it.island, is_real)[it.island[slacks]] for it in (before, after))
     if not after.is_slack[slacks].all() or (2 * kept < had).any():
         return Status.SLACK_LOST
     return Status.ISLANDED if (kept < had).any() else Status.SOLVED
+
+
+def _each_element(grid: Grid, topology: Topology) -> list[Outage]:
+    """Each branch alone, except that a transformer's three windings go out together."""
+    ids, is_star = grid.branches.id.tolist(), grid.buses.is_star
+    together: dict[tuple[str, int], list[int]] = defaultdict(list)
+    for row in sorted(np.flatnonzero(topology.closed).tolist(), key=ids.__getitem__):
+        stars = [end for end in (topology.from_rows[row], topology.to_rows[row]) if is_star[end]]
+        together[("star", stars[0]) if stars else ("branch", row)].append(ids[row])
+    return [Outage(tuple(it)) for it in together.values()]
 
 
 def _require_among(kind: str, named: set[int], in_service: list[int]) -> None:

@@ -70,7 +70,7 @@ class Outages:
 
     listed: tuple[Outage, ...] = ()
     every_branch: bool | None = None
-    """Each branch in service, alone. By default, only if nothing is listed."""
+    """Each branch in service alone, or three windings together. By default, if none is listed."""
     every_generator: bool = False
 
     def __post_init__(self) -> None:

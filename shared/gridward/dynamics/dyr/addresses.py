@@ -3,7 +3,9 @@
 from collections import Counter
 from typing import NamedTuple
 
-from gridward.dynamics.dyr.catalogue import Layout
+import numpy as np
+
+from gridward.dynamics.dyr.catalogue import SUBSYSTEMS, Layout
 from gridward.dynamics.dyr.records import Record
 from gridward.grid.model import Generators, Grid, Loads
 
@@ -40,9 +42,12 @@ class Directory:
             self.idle.add(Address("", bus, unit))
             if is_live:
                 self.generators[row] = Address("", bus, unit)
-        areas = grid.buses.area[grid.bus_rows(loads.bus)].tolist()
-        for row, (bus, unit, is_live) in enumerate(_listed(grid, loads)):
-            groups = (("BL", bus), ("AR", areas[row]), ("AL", 0))
+        areas = np.where(loads.area, loads.area, grid.buses.area[grid.bus_rows(loads.bus)])
+        numbers = np.array([loads.bus, loads.owner, loads.zone, areas, 0 * areas]).T.tolist()
+        self._lacking = {"OW": "owners"} if not loads.owner.any() else {}
+        self._lacking |= {"ZN": "zones"} if not loads.zone.any() else {}
+        for row, (_, unit, is_live) in enumerate(_listed(grid, loads)):
+            groups = zip(SUBSYSTEMS, numbers[row], strict=True)
             covering = [Address(kind, at, it) for kind, at in groups for it in (unit, _ANY_UNIT)]
             self.idle.update(covering)
             if is_live:
@@ -50,10 +55,9 @@ class Directory:
         self.live = set(self.generators.values()).union(*self.loads.values())
         self.idle -= self.live
 
-    @staticmethod
-    def lacks(address: Address) -> str:
+    def lacks(self, address: Address) -> str:
         """What the grid would need to hold, to say which loads those are."""
-        return {"OW": "owners", "ZN": "zones"}.get(address.subsystem, "")
+        return self._lacking.get(address.subsystem, "")
 
 
 def _listed(grid: Grid, elements: Generators | Loads) -> list[tuple[int, str, bool]]:

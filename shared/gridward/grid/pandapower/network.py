@@ -153,7 +153,9 @@ def _add_wards(draft: Draft, wards: Frame) -> None:
 def _add_ward_sources(draft: Draft, wards: Frame) -> None:
     bus, names = bus_ids(draft, wards), [f"xward {label}" for label in wards.index]
     angle_deg = draft.buses.va_deg[draft.bus_rows(bus)]
-    inner = draft.add_inner_buses(bus, names, wards.in_service, wards["vm_pu"], angle_deg)
+    inner = draft.add_inner_buses(
+        bus, name=names, in_service=wards.in_service, vm_pu=wards["vm_pu"], va_deg=angle_deg
+    )
     series_pu = (wards["r_ohm"] + 1j * wards["x_ohm"]) * _BASE_MVA / draft.base_kv(bus) ** 2
     draft.add_branches(series_pu, from_bus=bus, to_bus=inner, name=names)
     draft.add(Generators.from_columns(bus=inner, p_max_mw=0.0, setpoint_pu=wards["vm_pu"]))

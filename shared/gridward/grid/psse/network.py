@@ -5,7 +5,16 @@ import numpy as np
 from gridward.arrays import Ints
 from gridward.errors import InvalidInputError, some_of
 from gridward.grid.draft import Draft
-from gridward.grid.model import OWN_BUS, Buses, Generators, Grid, Injections, Loads, Shunts
+from gridward.grid.model import (
+    OWN_BUS,
+    Branches,
+    Buses,
+    Generators,
+    Grid,
+    Injections,
+    Loads,
+    Shunts,
+)
 from gridward.grid.psse.columns import branch_names, bus_ids, rating_mva, unit_ids
 from gridward.grid.psse.converters import add_converters
 from gridward.grid.psse.records import Records
@@ -13,9 +22,11 @@ from gridward.grid.psse.sections import RawFile
 from gridward.grid.psse.substations import check_substations
 from gridward.grid.psse.transformers import add_transformers
 from gridward.grid.ties import PSSE_TIE_PU
+from gridward.grid.topology import Topology
 
 _LOAD_BUS, _GENERATOR_BUS, _SWING_BUS, _ISOLATED_BUS = 1, 2, 3, 4
 _LIMITS_BY_POWER_FACTOR, _FIXED_POWER_FACTOR, _INFEED = 2, 3, 4
+_IDLE = "machines at load buses are out of service, as in PSS/E"
 
 
 def read_raw(data: bytes, name: str = "") -> Grid:
@@ -23,6 +34,15 @@ def read_raw(data: bytes, name: str = "") -> Grid:
     raw = RawFile(data)
     if raw.missing_from and not raw.groups["branch"] + raw.groups["transformer"]:
         raise InvalidInputError(f"the file is cut short: it has no {raw.missing_from} data")
+    grid = _convert(raw, name, load_buses_generate=False)
+    if not (grid.unrepresented and any(it.startswith(_IDLE) for it in grid.notes)):
+        return grid
+    # PSS/E ignores a machine at a load bus, and other programs do not. A stored solution tells.
+    other = _convert(raw, name, load_buses_generate=True)
+    return other if len(other.unrepresented) < len(grid.unrepresented) else grid
+
+
+def _convert(raw: RawFile, name: str, *, load_buses_generate: bool) -> Grid:
     records = raw.records("bus")
     kinds = abs(records.code("IDE", _ISOLATED_BUS, -2))
     draft = Draft(name, float(raw.case["SBASE"][0]), _buses(records, kinds))
@@ -30,13 +50,13 @@ def read_raw(data: bytes, name: str = "") -> Grid:
     draft.tie_pu = PSSE_TIE_PU
     if raw.missing_from:
         draft.cannot_represent(f"the file ends, without a Q, before its {raw.missing_from} data")
-    _add_loads(draft, raw.records("load"))
-    _add_generators(draft, raw.records("generator"), kinds)
-    _add_missing_swing_machines(draft)
+    _add_loads(draft, raw.records("load"), records)
+    _add_generators(draft, raw.records("generator"), kinds, load_buses_generate)
     _add_shunts(draft, raw, records)
     _add_lines(draft, raw.records("branch"))
     _add_lines(draft, raw.records("switching device"))
     add_transformers(draft, raw)
+    _add_missing_swing_machines(draft)
     add_converters(draft, raw)
     check_substations(draft, raw)
     return draft.finish()
@@ -59,8 +79,14 @@ def _buses(records: Records, kinds: Ints) -> Buses:
     )
 
 
-def _add_loads(draft: Draft, loads: Records) -> None:
+def _add_loads(draft: Draft, loads: Records, buses: Records) -> None:
     bus, in_service = bus_ids(draft, loads), loads.code("STAT", 1) == 1
+    rows = draft.bus_rows(bus)
+    groups = {
+        name.lower(): np.where(own != 0, own, buses.whole(name)[rows])
+        for name in ("AREA", "ZONE", "OWNER")
+        for own in [loads.whole(name)]
+    }
     draft.add_loads(
         power_mva=loads["PL"] + 1j * loads["QL"],
         current_mva=loads["IP"] + 1j * loads["IQ"],
@@ -69,6 +95,7 @@ def _add_loads(draft: Draft, loads: Records) -> None:
         bus=bus,
         in_service=in_service,
         unit=unit_ids(loads),
+        **groups,
     )
     p_mw, q_mvar = loads["DGENP"], loads["DGENQ"]
     generates = in_service & (loads["DGENF"] > 0) & ((p_mw != 0) | (q_mvar != 0))
@@ -76,12 +103,21 @@ def _add_loads(draft: Draft, loads: Records) -> None:
     draft.note_count(generates.sum(), "loads' distributed generators are fixed injections")
 
 
-def _add_generators(draft: Draft, units: Records, bus_kinds: Ints) -> None:
+def _add_generators(
+    draft: Draft, units: Records, bus_kinds: Ints, load_buses_generate: bool
+) -> None:
     bus, in_service = bus_ids(draft, units), units.code("STAT", 1) == 1
     kind, mode = bus_kinds[draft.bus_rows(bus)], units.code("WMOD", _INFEED)
     if in_service.any() and (kind[in_service] == _LOAD_BUS).all():
         kind = np.where(kind == _LOAD_BUS, _GENERATOR_BUS, kind)
         draft.note("every machine is at a load bus, so bus types are ignored and machines regulate")
+    at_load_bus = in_service & (kind == _LOAD_BUS)
+    draft.verify_at(bus[at_load_bus], "a machine at a load bus")
+    if load_buses_generate:
+        draft.note_count(at_load_bus.sum(), "machines at load buses are fixed injections")
+    else:
+        draft.note_count(at_load_bus.sum(), _IDLE)
+        in_service &= ~at_load_bus
     p_mw, factor = units["PG"], np.where(units["WPF"] == 0, 1.0, units["WPF"])
     at_factor_mvar = p_mw * np.sqrt(np.maximum(1 - factor**2, 0)) / factor
     q_max = np.where(mode == _LIMITS_BY_POWER_FACTOR, abs(at_factor_mvar), units["QT"])
@@ -113,10 +149,7 @@ def _add_generators(draft: Draft, units: Records, bus_kinds: Ints) -> None:
         )
     )
     draft.note_count((in_service & (units["VS"] == 0)).sum(), "machines with a VS of 0 hold 1 pu")
-    at_load_bus = in_service & (kind == _LOAD_BUS)
-    draft.note_count(at_load_bus.sum(), "machines at load buses are fixed injections")
     draft.note_count((in_service & (q_min > q_max)).sum(), "machines with QB over QT hold their QG")
-    draft.verify_at(bus[at_load_bus], "a machine at a load bus")
 
 
 def _add_missing_swing_machines(draft: Draft) -> None:
@@ -126,7 +159,11 @@ def _add_missing_swing_machines(draft: Draft) -> None:
     if not len(bare):
         return
     cause = f"swing bus {some_of(bare.id)} has no machine in service"
-    if units.p_mw[units.in_service].sum() >= loads.p_mw[loads.in_service].sum() > 0:
+    topology = Topology.of(Grid(draft.joined(Buses), draft.joined(Branches), units))
+    swung = topology.island[: len(buses)][buses.is_slack & topology.is_slack[: len(buses)]]
+    if np.isin(topology.island[draft.bus_rows(bare.id)], swung).all():
+        draft.note(f"{cause}, so the other swing buses are the slacks")
+    elif units.p_mw[units.in_service].sum() >= loads.p_mw[loads.in_service].sum() > 0:
         draft.note(f"{cause}, so the largest plant is the slack")
     else:
         draft.add(Generators.from_columns(bus=bare.id, setpoint_pu=bare.vm_pu))

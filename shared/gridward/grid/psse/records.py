@@ -10,7 +10,7 @@ from gridward.errors import InvalidInputError
 from gridward.grid.psse.fields import as_numbers, regular_numbers, split_fields, unquoted
 from gridward.grid.table import TEXT
 
-_NOT_NUMBERS = ("_", "NAME", "ID", "CKT")
+_NOT_NUMBERS = ("_", "NAME", "ID", "CKT", "LABEL")
 _LARGEST = 1e15
 """Some programs write an unlimited value as the largest float."""
 
@@ -26,6 +26,7 @@ class Records:
         numeric = [at for name, (at, _) in self._fields.items() if name not in _NOT_NUMBERS]
         self._numbers = regular_numbers(self._lines, numeric)
         self._split = [] if self._numbers else list(map(split_fields, self._lines))
+        self._check_version()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -70,6 +71,16 @@ class Records:
         if wrong.any():
             line = self.rows[int(wrong.argmax())] + 1
             raise InvalidInputError(f"line {line}, in the {self.kind} data: {problem}")
+
+    def _check_version(self) -> None:
+        """Fields that have shifted would be read as others, and a status would be missed."""
+        if "LABEL" in self._fields and self._lines:
+            label = split_fields(self._lines[0])[self._fields["LABEL"][0] :][:1]
+            is_number = bool(label) and label != ["0"] and label[0].lstrip("+-.")[:1].isdigit()
+            self.refuse(
+                np.array([is_number]),
+                "a number stands where a name belongs: is the version in the first line right?",
+            )
 
     def _column(self, position: int) -> list[str]:
         split = self._split or (line.split(",", position + 1) for line in self._lines)
