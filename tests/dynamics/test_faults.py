@@ -11,9 +11,11 @@ from gridward.dynamics.spec import Criteria, Fault, Floor, ScreeningSpec, Simula
 from gridward.dynamics.typical import typical_dynamics
 from gridward.errors import InvalidInputError, UnsolvableError
 from gridward.grid import Branches, Buses, Generators, Grid, load_case
+from gridward.grid.sources import parse_grid
 from gridward.powerflow import power_flow
 from tests.support.devices import devices, with_model
 from tests.support.grids import scrambled, two_buses, without_branches
+from tests.support.raw import LOW_STAR, raw_file
 
 CASE9, CASE14, CASE118 = map(load_case, ("case9", "case14", "case118"))
 SLOW = Fault(branch=117, position=0.25, duration_s=0.2)
@@ -199,3 +201,11 @@ def test_a_screening_ranks_every_fault_as_it_runs_alone():
     stable_s = [it.recovery_s for it in found.recoveries if it.outcome is Outcome.STABLE]
     assert stable_s == sorted(stable_s, reverse=True)
     assert simulate_fault(CASE14, found.recoveries[0].fault).recovery == found.recoveries[0]
+
+
+def test_a_transformers_star_point_is_not_judged():
+    grid = parse_grid("grid.raw", raw_file(transformer=[LOW_STAR]))
+    found = simulate_fault(grid, Fault(bus=4, duration_s=0.02))
+    assert (found.recovery.outcome, found.traces.bus_ids[-1]) == (Outcome.STABLE, 5)
+    assert found.traces.vm_pu[:, -1].max() < 0.9
+    assert not any("before any fault" in note for note in found.notes)

@@ -9,9 +9,9 @@ from gridward.errors import InvalidInputError
 from gridward.grid import inspect_grid, load_grid
 from gridward.grid.admittance import TwoPorts
 from gridward.grid.sources import parse_grid
-from gridward.powerflow import power_flow
+from gridward.powerflow import margin, power_flow
 from tests.support.fuzzing import count_read, damaged
-from tests.support.raw import TRIANGLE, raw_file, with_voltages
+from tests.support.raw import LOW_STAR, TRIANGLE, raw_file, with_voltages
 from tests.support.samples import sample
 
 ANDES = Path(importlib.util.find_spec("andes").origin).parent / "cases"
@@ -156,6 +156,10 @@ def test_three_windings_meet_at_a_star(status, closed):
     assert (legs.from_bus.tolist(), legs.to_bus.tolist()) == ([3, 4, 2], [5, 5, 5])
     assert legs.in_service.tolist() == [it == "1" for it in closed]
     assert grid.branches.name[[3, 6]].tolist() == ["3-4-2 T winding 1", "3-4 1"]
+
+
+def test_a_star_is_never_among_the_weak_buses():
+    assert set(margin(read(transformer=[LOW_STAR])).weak_buses) == {2, 3, 4}
 
 
 def test_a_line_takes_its_reactors_out_with_it():

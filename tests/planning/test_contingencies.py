@@ -14,7 +14,7 @@ from gridward.planning.results import Status, ViolationKind
 from gridward.powerflow import Solver, power_flow
 from gridward.powerflow.tracer import Tracer
 from tests.support.grids import edited, scrambled, two_circuits, with_rows, without_branches
-from tests.support.raw import raw_file
+from tests.support.raw import LOW_STAR, raw_file
 
 VM_PU = 1e-7  # both sides solve to a mismatch of 1e-8 pu
 
@@ -195,8 +195,7 @@ def test_a_grid_with_no_branch():
 
 
 def test_a_transformers_three_windings_go_out_together_and_its_star_has_no_voltage_limits():
-    unit = "3,4,2,'T'\n0,0.1,100,0,0.1,100,0,0.1,100\n1.2\n1.2\n1.2"
-    grid = parse_grid("grid.raw", raw_file(transformer=[unit]))
+    grid = parse_grid("grid.raw", raw_file(transformer=[LOW_STAR]))
     assert power_flow(grid).vm_pu[4] < 0.9
     found = contingencies(grid)
     assert [it.outage.branches for it in found.outages] == [(1,), (2,), (3,), (4,), (5, 6, 7)]

@@ -14,6 +14,8 @@ TRIANGLE = {
     "branch": ["1,2,'1',0.01,0.1,0.02", "1,3,'1',0.01,0.08,0.02", "2,-3,'b',0.01,0.12,0.02"],
     "transformer": ["3,4,0,'1'\n0.002,0.1\n1.0\n1.0"],
 }
+LOW_STAR = "3,4,2,'T'\n0,0.1,100,0,0.1,100,0,0.1,100\n1.2\n1.2\n1.2"
+"""Three windings whose star is at 0.8 pu."""
 
 
 def raw_file(version=33, base=TRIANGLE, **more):

@@ -42,6 +42,8 @@ class Case:
     def __init__(self, schedule: Schedule, dynamics: Dynamics) -> None:
         self.schedule, self.dynamics = schedule, dynamics
         self.grid, self.network = schedule.grid, schedule.network
+        self.is_star: Bools = self.grid.buses.is_star[self.network.bus_rows]
+        """For each position. Such a voltage is fictitious, and can be far from 1 pu."""
         self.banks: list[Bank] = []
         for devices in active_devices(self.grid, dynamics, self.network.topology.energized):
             self.banks.append(Bank(devices, self.banks[-1].span.stop if self.banks else 0))

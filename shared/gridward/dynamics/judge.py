@@ -16,10 +16,10 @@ _ROUNDING_S = 1e-9
 def judge(
     case: Case, fault: Fault, site: Site, timeline: Timeline, waves: Waveforms, criteria: Criteria
 ) -> Recovery:
-    """Only the buses that stay energised are judged."""
+    """Only the buses that stay energised are judged, and no star point."""
     time_s, ids = timeline.time_s[timeline.cleared :], case.network.bus_ids
     vm_pu = abs(waves.voltage_pu[timeline.cleared :])
-    vm_pu[:, ~site.energized] = np.inf
+    vm_pu[:, ~site.energized | case.is_star] = np.inf
     lowest_pu = vm_pu.min(axis=1)
     last_second_pu = vm_pu[time_s >= criteria.end_s - 1 - _ROUNDING_S].min(axis=0)
     low = np.flatnonzero(lowest_pu < criteria.level_pu)
@@ -73,7 +73,7 @@ def traces_of(case: Case, site: Site, timeline: Timeline, waves: Waveforms, most
     """The lowest voltages after clearing, the widest swings, and the slowest motors."""
     ids, vm_pu = case.network.bus_ids, abs(waves.voltage_pu)
     sag_pu = vm_pu[timeline.cleared :].mean(axis=0) + vm_pu[timeline.cleared] + vm_pu[-1]
-    buses = np.lexsort((ids, sag_pu, ~site.energized))[:most]
+    buses = np.lexsort((ids, sag_pu, ~site.energized | case.is_star))[:most]
     moved_deg = np.degrees(waves.rotor_angle_rad - waves.rotor_angle_rad[0])
     moved_deg -= np.median(moved_deg, axis=1, keepdims=True)
     machines = np.argsort(-abs(moved_deg).max(axis=0), kind="stable")[:most]

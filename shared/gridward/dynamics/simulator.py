@@ -68,7 +68,8 @@ class FaultSimulator:
         """What a reader of any result must know."""
         case, level_pu = self.case, self.simulation.criteria.level_pu
         notes = [*case.grid.notes, *case.dynamics.notes, *case.notes]
-        if low := sorted(case.network.bus_ids[abs(case.schedule.voltage_pu) < level_pu].tolist()):
+        is_low = (abs(case.schedule.voltage_pu) < level_pu) & ~case.is_star
+        if low := sorted(case.network.bus_ids[is_low].tolist()):
             notes.append(f"bus {some_of(low)} is under {level_pu:g} pu before any fault")
         return tuple(notes)
 

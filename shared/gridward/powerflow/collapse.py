@@ -50,10 +50,11 @@ def margin(grid: Grid, growth: Growth | None = None, *, q_limits: bool = True) -
 
 
 def weakest_positions(network: Network, trace: Trace) -> Ints:
-    """Of the buses whose voltage falls fastest at the limit, weakest first."""
+    """Of the buses whose voltage falls fastest at the limit, weakest first. No star point."""
     fall = abs(trace.sensitivity.real * trace.points[-1].voltage_pu)
     # Rounded so that equally weak buses are ranked by id.
     relative_fall = np.round(fall / fall.max(), 6)
+    relative_fall[network.grid.buses.is_star[network.bus_rows]] = 0.0
     ranked = np.lexsort((network.bus_ids, -relative_fall))[:_WEAK_BUS_COUNT]
     return np.asarray(ranked[relative_fall[ranked] > _LEAST_RELATIVE_FALL], np.int64)
 
