@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from gridward_services.runtime.executor import Executor, InProcessExecutor
 from gridward_services.runtime.job_run import Handler
-from gridward_services.runtime.local_ray import local_ray
+from gridward_services.runtime.local_ray import ray_for
 from gridward_services.runtime.logs import log_to_stderr
 from gridward_services.runtime.metrics import serving_metrics
 from gridward_services.runtime.resources import Resources
@@ -89,11 +89,11 @@ def handler_for(kind: str) -> Handler:
 def work_on_ray(
     settings: Settings, stop: threading.Event, on_ready: Callable[[], None] = lambda: None
 ) -> None:
-    """Run jobs on a local Ray until `stop` is set or a signal comes. Call from the main thread."""
+    """Run jobs on Ray until `stop` is set or a signal comes. Call from the main thread."""
     with Resources(settings) as resources:
         resources.queue, resources.artifacts  # noqa: B018 - fail on a bad setting before Ray starts
         stop_on_signals(stop)  # interrupted while it starts, Ray leaves processes behind
-        with local_ray(settings.ray_cpus) as executor:
+        with ray_for(settings, on_loss=stop.set) as executor:
             stop_on_signals(stop)  # again, because Ray installs a handler of its own
             logging.getLogger(__name__).info("the worker is ready")
             on_ready()

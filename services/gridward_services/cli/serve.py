@@ -103,7 +103,7 @@ def worker(
     health_port: Annotated[int, typer.Option(min=0, max=65534)] = _WORKER_HEALTH_PORT,
     metrics_port: _NextPort = None,
 ) -> None:
-    """Run queued jobs on a local Ray until interrupted."""
+    """Run queued jobs until interrupted, on a private Ray or at GRIDWARD_RAY_ADDRESS."""
     from gridward_services import suite
     from gridward_services.runtime.logs import log_to_stderr
     from gridward_services.runtime.metrics import serving_metrics

@@ -38,3 +38,14 @@ class InProcessExecutor:
 
         with on_threads(factory, 1 if prefer_gpu else self.threads) as run_tasks:
             yield run
+
+
+def fair_share(cpus: int, asked: Mapping[str, int], job: str) -> int:
+    """A job's CPUs, when they are dealt one at a time to each job that asks for more.
+
+    It is at least 1, so that a job with no CPU yet still shows that it wants one.
+    """
+    turns = sorted(
+        (turn, name) for name, count in asked.items() for turn in range(min(count, cpus))
+    )
+    return max(1, sum(name == job for _, name in turns[:cpus]))

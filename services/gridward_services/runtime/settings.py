@@ -46,6 +46,7 @@ class Settings(BaseSettings):
     max_queued_jobs: int = Field(default=1000, ge=1)
     stall_timeout_s: float = Field(default=60.0, gt=0)
     shutdown_grace_s: float = Field(default=20.0, ge=0)
+    ray_address: str | None = Field(default=None, pattern=r"^[\w.:\[\]-]+:\d+$")
     ray_cpus: int | None = Field(default=None, ge=1)
     log_format: LogFormat = LogFormat.TEXT
     job_lease_s: float = Field(default=30.0, ge=1)
