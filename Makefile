@@ -2,9 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 # On Linux, PyPI's torch brings gigabytes of CUDA. Set TORCH_SOURCE= (empty) to take that build.
-TORCH_SOURCE ?= $(if $(PIP_FIND_LINKS),,--extra-index-url https://download.pytorch.org/whl/cpu)
+CPU_TORCH ?= --extra-index-url https://download.pytorch.org/whl/cpu
+TORCH_SOURCE ?= $(if $(PIP_FIND_LINKS),,$(CPU_TORCH))
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
+IMAGE ?= gridward
+BUILD_IMAGE = docker build --file infra/Dockerfile $(BUILD_OPTIONS)
 
-.PHONY: install demo test lint bench protos
+.PHONY: install demo test lint bench protos check-infra image image-cuda
 
 install: $(INSTALLED)
 
@@ -33,3 +37,13 @@ bench: install
 
 protos: install
 	$(BIN)/python scripts/protos.py generate
+
+# `test` runs these too, but skips any whose tool is missing.
+check-infra: install
+	GRIDWARD_TEST_REQUIRE_TOOLS=1 $(BIN)/pytest tests/infra
+
+image:
+	$(BUILD_IMAGE) --build-arg TORCH_SOURCE="$(CPU_TORCH)" --tag $(IMAGE):$(VERSION) .
+
+image-cuda:
+	$(BUILD_IMAGE) --build-arg VARIANT=cuda --tag $(IMAGE)-cuda:$(VERSION) .

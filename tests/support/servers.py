@@ -29,7 +29,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(condition, timeout_s=60, ignoring=()):
+def eventually(condition, timeout_s=60, ignoring=(), interval_s=0.02):
     """Poll until the condition gives something true, and return that."""
     deadline = time.monotonic() + timeout_s
     while True:
@@ -40,7 +40,7 @@ def eventually(condition, timeout_s=60, ignoring=()):
             if time.monotonic() > deadline:
                 raise
         assert time.monotonic() <= deadline, "timed out"
-        time.sleep(0.02)
+        time.sleep(interval_s)
 
 
 class Server:

@@ -28,6 +28,8 @@ _FLUSH_S = 1.0
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second server would silently share the port
     ("grpc.keepalive_time_ms", 30_000),  # so that a vanished caller gives up its streams
+    # New calls then find new replicas. Streams that are open keep their connection.
+    ("grpc.max_connection_age_ms", 180_000),
 ]
 _MAX_HEALTH_REQUEST_BYTES = 1024
 
