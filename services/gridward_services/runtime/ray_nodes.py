@@ -13,7 +13,7 @@ import ray
 from gridward.errors import UnavailableError
 
 _log = logging.getLogger(__name__)
-_INTERVAL_S, _CONNECT_TIMEOUT_S = 1.0, 5.0
+_INTERVAL_S, _RETRY_S, _CONNECT_TIMEOUT_S = 1.0, 0.5, 5.0
 
 
 def node_address() -> str:
@@ -40,7 +40,7 @@ def watching_ray(on_loss: Callable[[], None]) -> Iterator[None]:
     def watch() -> None:
         while not losses and not done.wait(_INTERVAL_S):
             for part, address in parts.items():
-                if not _answers(address):
+                if not (_answers(address) or done.wait(_RETRY_S) or _answers(address)):
                     losses.append(f"Ray's {part} at {address} has gone")
                     _log.error("%s", losses[-1])
                     on_loss()
