@@ -11,6 +11,7 @@ from gridward.cascade.replay import replay, run_script
 from gridward.cascade.spec import ChainRules, Start, StudySpec, preset
 from gridward.cascade.study import run_study
 from gridward.grid import load_case
+from gridward.grid.sources import parse_grid
 from gridward.powerflow import power_flow
 from tests.support.cascades import (
     failures_of,
@@ -22,6 +23,7 @@ from tests.support.cascades import (
 )
 from tests.support.grids import edited, scrambled
 from tests.support.pandapower_peer import solved_voltages
+from tests.support.raw import LOW_STAR, raw_file
 
 STUDIES = [
     ("case39", Control.DFI),
@@ -180,3 +182,9 @@ def test_chains_do_not_depend_on_bus_numbers_or_the_order_of_rows():
     assert failures_of(first) == failures_of(second)
     losses_mw = first.chains.outcomes.loss_mw, second.chains.outcomes.loss_mw
     np.testing.assert_allclose(*losses_mw, atol=TOLERANCE_MW)
+
+
+def test_a_transformers_star_point_is_no_collapse():
+    grid = parse_grid("grid.raw", raw_file(transformer=[LOW_STAR]))
+    assert power_flow(grid).vm_pu[4] < 0.85
+    assert run_script(grid, script(3), ChainRules(lowest_voltage_pu=0.85)).loss_mw == 0

@@ -59,7 +59,7 @@ def test_records_reach_their_units_with_the_grids_bases():
         "ACMT": {"tstall_s": 0.03, "vbrk_pu": 0.86, "tth_s": 10, "ttr2_s": 5},
     }.items():
         assert {name: column(found, model, name)[0] for name in values} == values
-    assert (found.frequency_hz, found.assumed) == (50, False)
+    assert (found.frequency_hz, found.assumed) == (50, True)
     assert noted(found, "3 of 4 loads (170 MW) have no DYR model")
 
 

@@ -43,7 +43,9 @@ def test_a_pair_starts_flat_and_its_unknown_models_are_named(raw, dyr, unknown):
         with pytest.raises(InvalidInputError, match=f"no model for {unknown}"):
             pair(raw, dyr)
     grid, dynamics = pair(raw, dyr, UnknownModels.TYPICAL)
-    assert dynamics.assumed == bool(unknown)
+    assert dynamics.assumed == (
+        bool(unknown) or any("have no DYR model" in it for it in dynamics.notes)
+    )
     run = FaultSimulator(grid, dynamics=dynamics).run(Fault(int(grid.loads.bus[0]), duration_s=0))
     assert np.ptp(abs(run.waveforms.voltage_pu), axis=0).max() < 1e-6
 

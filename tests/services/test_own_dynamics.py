@@ -13,7 +13,8 @@ from tests.support.commands import run, run_json
 from tests.support.dyr import CONDITIONERS, FEEDER, PLANTS
 
 FAULT = ("--bus", 30, "--duration", 0.08)
-WHOLE = (PLANTS + CONDITIONERS).encode()
+IMPEDANCES = "0 'IEELAL' '*' 1 0 0 1 0 0 0 0 2 0 0 2 0 0 /\n"
+WHOLE = (PLANTS + IMPEDANCES + CONDITIONERS).encode()
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +22,7 @@ def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
     (folder / "feeder.safetensors").write_bytes(stored.to_bytes(FEEDER))
     (folder / "whole.dyr").write_bytes(WHOLE)
-    (folder / "plants.dyr").write_text(PLANTS)
+    (folder / "plants.dyr").write_text(PLANTS + IMPEDANCES)
     (folder / "odd.dyr").write_bytes(WHOLE.replace(b"IEEET1", b"IEEET2") + b"10 'STAB2A' 1 1 /")
     return {it.stem: it for it in folder.iterdir()}
 

@@ -69,7 +69,8 @@ def _base_case(
     """A plant that the base case has outside its limits may stay there."""
     units, size, branches = network.grid.generators, len(point.voltage_pu), len(network.branch_rows)
     vm_pu, load = np.abs(point.voltage_pu), network.scaled_demand(1.0, 1.0, 0.0)
-    _check_base(network, vm_pu, load, rules)
+    is_star = network.grid.buses.is_star[network.bus_rows]
+    _check_base(network, np.where(is_star, np.inf, vm_pu), load, rules)
     load_p = np.maximum(load.at(np.ones(size)).real, 0.0)
     sheddable = Demand(*(part * (load_p > 0) for part in load))
     fixed, injections = load.plus(sheddable, -1.0), network.grid.injections
@@ -97,7 +98,9 @@ def _base_case(
         overload_chance=np.zeros(branches),
     )
     layer.measure_flows(network.wiring, base)
-    return Buses(sheddable, load_p, fixed, plant_q, p_min, _slack_ranks(network, p_max)), base
+    return Buses(
+        sheddable, load_p, fixed, plant_q, p_min, _slack_ranks(network, p_max), is_star
+    ), base
 
 
 def _check_base(network: Network, vm_pu: Floats, load: Demand, rules: ChainRules) -> None:

@@ -39,7 +39,7 @@ class Rehearsal:
     """The PMUs, and what makes their frames look real."""
 
     pmu_buses: tuple[int, ...] = ()
-    """By default, every energised bus."""
+    """By default, every energised bus but transformers' star points."""
     rate_hz: int = 30
     off_nominal_hz: float = -0.03
     """The frequency wanders about this, so the angles turn and wrap."""
@@ -124,7 +124,9 @@ class _Pmus:
 
     def __init__(self, network: Network, setting: Rehearsal) -> None:
         self._setting, grid, self.rng = setting, network.grid, np.random.default_rng(setting.seed)
-        buses = np.unique(setting.pmu_buses or network.bus_ids)
+        buses = np.unique(
+            setting.pmu_buses or network.bus_ids[~grid.buses.is_star[network.bus_rows]]
+        )
         self._at = network.position[grid.bus_rows(buses, "pmu_buses")]
         if (dead := buses[self._at < 0]).size:
             raise InvalidInputError(f"bus {some_of(dead)} is not energised", "pmu_buses")

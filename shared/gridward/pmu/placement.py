@@ -20,19 +20,20 @@ def place_pmus(grid: Grid, at_least: int = 0) -> Ints:
     sees = sparse.csr_array(topology.neighbours()[live][:, live] + sparse.eye_array(len(live)))
     sees.sort_indices()
     load_mw = abs(grid.sum_by_bus(grid.loads, grid.loads.p_mw)[live])
-    chosen = _fewest_covering(sees)
-    for _ in range(chosen.sum(), min(at_least, len(live))):
-        chosen[_most_useful_addition(sees, chosen, load_mw)] = True
+    is_real = ~grid.buses.is_star[live]
+    chosen = _fewest_covering(sees, is_real)
+    for _ in range(chosen.sum(), min(at_least, is_real.sum())):
+        chosen[_most_useful_addition(sees, chosen, is_real, load_mw)] = True
     return grid.buses.id[live[chosen]]
 
 
-def _fewest_covering(sees: sparse.csr_array) -> Bools:
-    """Minimise sum(x) subject to sees x >= 1, with x binary."""
+def _fewest_covering(sees: sparse.csr_array, is_real: Bools) -> Bools:
+    """Minimise sum(x) subject to sees x >= 1, with x binary, and 0 at a star point."""
     ones = np.ones(sees.shape[0])
     result = optimize.milp(
         ones,
         integrality=np.ones(len(ones), int),
-        bounds=optimize.Bounds(0, 1),
+        bounds=optimize.Bounds(0, is_real.astype(float)),
         constraints=optimize.LinearConstraint(sees, lb=1),
         options={"node_limit": _MAX_SEARCH_NODES},
     )
@@ -41,7 +42,9 @@ def _fewest_covering(sees: sparse.csr_array) -> Bools:
     return np.asarray(result.x > 0.5)
 
 
-def _most_useful_addition(sees: sparse.csr_array, chosen: Bools, load_mw: Floats) -> int:
+def _most_useful_addition(
+    sees: sparse.csr_array, chosen: Bools, is_real: Bools, load_mw: Floats
+) -> int:
     """The bus that gives most others a second observer; among equals, the one with most load."""
     gain = sees @ (sees @ chosen.astype(float) == 1).astype(float)
-    return int(np.lexsort((load_mw, gain, ~chosen))[-1])
+    return int(np.lexsort((load_mw, gain, is_real & ~chosen))[-1])

@@ -40,11 +40,11 @@ def parse(channel: str) -> tuple[int, str]:
 
 
 def measured_by(grid: Grid, channels: Sequence[str], pmu_buses: Sequence[int] = ()) -> Ints:
-    """The columns that PMUs at those buses give; by default, at all of them."""
+    """The columns that PMUs at those buses give; by default, at all but star points."""
     rows = grid.bus_rows(pmu_buses, "pmu_buses")
     if (dead := grid.buses.id[rows][~Topology.of(grid).energized[rows]]).size:
         raise InvalidInputError(f"bus {some_of(dead)} is not energised", "pmu_buses")
-    buses, lines = set(pmu_buses or grid.buses.id.tolist()), grid.branches
+    buses, lines = set(pmu_buses or grid.buses.id[~grid.buses.is_star].tolist()), grid.branches
     at_from, at_to = (np.isin(it, list(buses)) for it in (lines.from_bus, lines.to_bus))
     seen = {"from": set(lines.id[at_from].tolist()), "to": set(lines.id[at_to].tolist())}
     return np.flatnonzero([it in seen.get(what, buses) for it, what in map(parse, channels)])

@@ -52,7 +52,7 @@ def _solve(work: Work, island: Island, slack: int, scale: float, lifted: bool) -
     if settle(work.system, SWITCH_TOGETHER) < 0:
         return False
     for bus in island.buses:
-        if state.magnitude[bus] < work.rules.lowest_voltage_pu:
+        if state.magnitude[bus] < work.rules.lowest_voltage_pu and not work.buses.is_star[bus]:
             return False
     for bus in island.buses:
         now.voltage[bus] = state.voltage[bus]

@@ -30,6 +30,8 @@ class Buses(NamedTuple):
     p_min: Floats
     slack_rank: Ints
     """The highest online one balances its island; 0 cannot."""
+    is_star: Bools
+    """A transformer's star point, whose voltage means nothing."""
 
 
 class Protection(NamedTuple):

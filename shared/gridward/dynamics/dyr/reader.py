@@ -86,7 +86,7 @@ class _Reading:
 
     def _assumptions(self) -> Iterator[str]:
         """Where the dynamics are not the grid's own."""
-        entries, assembly = self._entries, self._assembly
+        entries, assembly, load_mw = self._entries, self._assembly, self._grid.loads.p_mw
         typical = self._policy == UnknownModels.TYPICAL
         if entries.unknown:
             fate = "replaced by typical ones where there are any, or else " * typical + "left out"
@@ -97,6 +97,12 @@ class _Reading:
             yield f"typical models stand in for {self._generators(assembly.unrecorded)}"
         if rows := assembly.bare_generators:
             yield f"with no machine model, a constant impedance stands for {self._generators(rows)}"
+        if rows := assembly.bare_loads:
+            count = f"{len(rows):,} of {len(self._directory.loads):,}"
+            yield (
+                f"{count} loads ({load_mw[rows].sum():,.0f} MW) have no DYR model and are constant "
+                "impedances, which recover more easily than motors"
+            )
         if missed := self._missed_loads():
             yield f"the loads at the bus have other ids than that of {_records(missed)}"
         if rows := assembly.without_base:
@@ -106,13 +112,7 @@ class _Reading:
             yield f"{reactance} is assumed for {self._generators(rows)}"
 
     def _remarks(self) -> Iterator[str]:
-        entries, assembly, load_mw = self._entries, self._assembly, self._grid.loads.p_mw
-        if rows := assembly.bare_loads:
-            count = f"{len(rows):,} of {len(self._directory.loads):,}"
-            yield (
-                f"{count} loads ({load_mw[rows].sum():,.0f} MW) have no DYR model and are constant "
-                "impedances, which recover more easily than motors"
-            )
+        entries, assembly = self._entries, self._assembly
         if strays := [it for it, _ in entries.strays]:
             yield f"the grid has no generator or load for {_records(strays)}"
         for counts, remark in (
