@@ -227,6 +227,8 @@ def test_what_is_ambiguous_is_named_with_its_option(
         ("Orange.VPM,Orange.VPA,Orange.IPM,Orange.IPA", HALVES, "Orange.V,Orange.I"),
         ("R1-PM1:V,R1-PA1:VH,R1-PM4:I,R1-PA4:IH", HALVES, "R1-PM1:V,R1-PM4:I"),
         ("[1] K-PM1:V,[2] K-PA1:VH,[3] K-PM2:I,[4] K-PA2:IH", HALVES, "K-PM1:V,K-PM2:I"),
+        ("K-B1:ABBV,K-B1:ABBVH,K-L2:ABBI,K-L2:ABBIH", HALVES, "K-B1:ABBV,K-L2:ABBI"),
+        ("OAK.VPHM,OAK.VPHA,OAK.IPHM,OAK.IPHA", HALVES, "OAK.VPH,OAK.IPH"),
         ("V [kV],V [rad],I [A],I [rad]", RADIANS, "V,I"),
         ("VA,VA Angle,IA,IA Angle", HALVES, "VA,IA"),
         ("Voltage,Angle,Current,Angle", HALVES, "Voltage,Current"),
@@ -270,6 +272,19 @@ def test_a_row_for_each_pmu(tmp_path, blocks, order):
 def test_a_pmu_typed_in_two_ways_is_one(tmp_path):
     content = table(["time", "pmu", "vm", "va"], BY_PMU).replace("North", "Oak Hill")
     assert_is_the_recording(read(tmp_path, content.replace("Oak Hill", "OAK\u00a0HILL", 3)))
+
+
+@pytest.mark.parametrize(
+    "header", ["_time,_value,_field,_measurement", "timestamp,data,measurand,component"]
+)
+def test_a_signal_may_be_named_by_several_columns(tmp_path, header):
+    rows = [
+        [time, HALVES[row, 2 * at + half], field, pmu]
+        for at, pmu in enumerate(["North", "South"])
+        for half, field in enumerate(["v_mag", "v_ang"])
+        for row, time in enumerate(ISO)
+    ]
+    assert_is_the_recording(read(tmp_path, table(header.split(","), rows)))
 
 
 def test_a_row_for_each_signal(tmp_path, blocks):

@@ -18,7 +18,9 @@ from gridward.pmu.files.status import Status, status_named
 from gridward.pmu.files.tables import Block, Table, matches
 from gridward.pmu.recording import Recording
 
-_VALUE = re.compile(r"(signal|point|measure(ment|d)|num(eric)?)?val(ue)?|reading|measurement|wert")
+_VALUE = re.compile(
+    r"(signal|point|measure(ment|d)|num(eric)?)?val(ue)?|reading|measurement|wert|data"
+)
 # Times and keys are looked for among this many spare columns at each end.
 _SPARE_COLUMNS_SEEN = 24
 
@@ -43,7 +45,9 @@ class _Export:
             names = some_of(repr(it.text) for it in labels)
             raise unsettled(f"none of its columns is a time: {names}", "rate_hz", "RATE")
         spare = [it for it in spare if it not in self._clock.columns]
-        value = [it for it in spare if _VALUE.fullmatch(folded(labels[it].text))][-1:]
+        value = [it for it in spare if _VALUE.fullmatch(folded(labels[it].text))]
+        # Beside a column called Value, one called Measurement names the signal.
+        value = sorted(value, key=lambda it: "val" in folded(labels[it].text))[-1:]
         time_s = self._clock.seconds(first) if self._clock.columns else np.arange(first.rows)
         self._keys = Keys(labels, first, [it for it in spare if [it] != value], time_s)
         self._has_signal_rows = bool(value and self._keys.columns and not self._pairs)

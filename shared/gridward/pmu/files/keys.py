@@ -18,7 +18,8 @@ _STATION = re.compile(
 )
 _SIGNAL = re.compile(
     r"(signal|point|pipoint|tag|measurement|channel|phasor|phase|metric|variable|parameter|stream"
-    rf"|quantity|historian|attribute|field|line|branch|feeder){_ENDING}|id|name|type|key"
+    r"|quantity|historian|attribute|field|line|branch|feeder|component|measurand)"
+    rf"{_ENDING}|id|name|type|key"
 )
 _UNIT = re.compile(r"(eng|engineering)?units?|uom")
 

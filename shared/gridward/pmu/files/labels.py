@@ -40,8 +40,8 @@ _QUANTITY_OF_UNIT = dict.fromkeys(["V", "kV"], Quantity.VOLTAGE)
 _QUANTITY_OF_UNIT |= dict.fromkeys(["A", "kA"], Quantity.CURRENT)
 _QUANTITY = re.compile(
     r"(volt|spannung|tensi?[oa])|(curr|strom|corr)"
-    r"|(?<![a-z])(?:([vu])|(i))(?:[abcprst]?[abcng]?|pos|neg|load|gen|bus|[abc]?[lyz]?pm|mag)(?![a-z])"
-    r"|(?<![a-z0-9])(?:(l)|(c))[123]$",
+    r"|(?<![a-z])(?:([vu])|(i))(?:[abcprst]?[abcng]?|pos|neg|load|gen|bus|[abc]?[lyz]?pm|mag|ph)(?![a-z])"
+    r"|(?<![a-z0-9])(?:(l)|(c))[123]$|:[a-z]{3}(?:(v)|(i))$",
     re.I,
 )
 
@@ -90,6 +90,8 @@ _RULES = (
     _Rule(r"real|re", r"imaginary|imag|img|im", is_polar=False),
     # openPDC's SHELBY-PM1:V and SHELBY-PA1:VH.
     _Rule(r"(?<=-p)m(?P<kept>\d+).*", r"(?<=-p)a(?P<kept>\d+).*", keeps_name=True),
+    # And its SHELBY-BUS1:ABBV and SHELBY-BUS1:ABBVH.
+    _Rule(r"(?P<kept>:[a-z]{0,3}[vi])$", r"(?P<kept>:[a-z]{0,3}[vi])h$"),
     _Rule(r"(?:(?<=[vi])p)?m(?![a-z])|m(?=bus)", r"(?:(?<=[vi])p)?a(?![a-z])|a(?=bus)"),
     _Rule(r"(?<=[vi_ .\d])r(?![a-z])", r"(?<=[vi_ .\d])i(?![a-z])", is_polar=False),
     _Rule(rf"{_SIZE}|$", rf"{_ANGLE}|$"),
