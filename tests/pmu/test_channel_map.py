@@ -176,3 +176,19 @@ def test_readings_become_a_recording_and_come_back(tmp_path):
     back = read(tmp_path, channel_map.to_text()).apply(recording, GRID)
     assert back.points == points
     assert back.values_pu == pytest.approx(readings.values_pu)
+
+
+@pytest.mark.parametrize("batches", [1, 60])
+def test_a_lost_phase_is_missing_but_a_fault_to_ground_is_not(batches):
+    size = np.ones((60, 3))
+    size[10:15, 0], size[30:50, 1] = 0.1, 0.002
+    a, b, c = (size * ABC * TO_NEUTRAL_V).T
+    whole, channel_map = recorded(a=a, b=b, c=c), voltage_map(phases=("a", "b", "c"))
+    parts = [
+        channel_map.apply(replace(whole, time_s=whole.time_s[it], phasors=whole.phasors[it]), GRID)
+        for it in np.split(np.arange(60), batches)
+    ]
+    vm_pu = abs(np.concatenate([it.values_pu[:, 0] for it in parts]))
+    assert vm_pu[10:15] == pytest.approx(0.7)
+    assert np.flatnonzero(np.isnan(vm_pu)).tolist() == list(range(37, 50))
+    assert batches == 1 or "as if one were lost" in parts[40].problems[0]

@@ -14,6 +14,7 @@ from gridward.pmu.base_watch import BaseWatch
 from gridward.pmu.files.labels import folded
 from gridward.pmu.files.options import ReadOptions
 from gridward.pmu.meters import branch_rows
+from gridward.pmu.phase_watch import PhaseWatch
 from gridward.pmu.readings import Point, Readings, Role
 from gridward.pmu.recording import Channel, Phase, Quantity, Recording
 from gridward.pmu.scaling import Scaling
@@ -108,6 +109,7 @@ class _Conversion:
         self.grid, self._ties, self._points = grid, channel_map.ties, channel_map.points
         self._base_mva = grid.base_mva if grid else BASE_MVA_WITHOUT_GRID
         self.watch = BaseWatch(self._points, self._base_mva)
+        self._phases = PhaseWatch(self._points)
         self._scalings: list[Scaling] = []
         by_bus = _bases_kv(self._points, grid)
         by_bus |= {
@@ -120,10 +122,13 @@ class _Conversion:
         values_pu = np.empty((len(recording), len(self._points)), complex)
         frames = max(1, _BLOCK_VALUES // max(len(recording.channels), len(self._points)))
         for start in range(0, len(recording), frames):
-            block_pu, backward = scaling.apply(recording.phasors[start : start + frames])
+            rows = slice(start, start + frames)
+            block_pu, backward, unbalanced = scaling.apply(recording.phasors[rows])
+            self._phases.screen(recording.time_s[rows], block_pu, unbalanced & ~backward)
             self.watch.screen(block_pu, backward)
-            values_pu[start : start + frames] = block_pu
-        return Readings(self._points, recording.time_s, values_pu, tuple(self.watch.problems()))
+            values_pu[rows] = block_pu
+        problems = *self.watch.problems(), *self._phases.problems()
+        return Readings(self._points, recording.time_s, values_pu, problems)
 
     def _scaling(self, channels: tuple[Channel, ...]) -> Scaling:
         for known in self._scalings:

@@ -16,6 +16,7 @@ TO_POSITIVE_SEQUENCE = np.exp(2j * np.pi / 3 * np.arange(3)) / 3
 # No fault gives more negative sequence than positive.
 BACKWARD_RATIO = 4.0
 _NOISE_PU = 1e-4
+_UNBALANCED = 0.1  # a phase that reads 0.7 pu gives this, and takes as much from the voltage
 _LAG_DEG = {Phase.B: 120.0, Phase.C: 240.0}
 _LINE_TO_LINE_LEAD_DEG = 30.0
 
@@ -57,17 +58,22 @@ class Scaling:
         )
         self._backward.eliminate_zeros()
 
-    def apply(self, phasors: SingleComplexes) -> tuple[Complexes, Bools]:
-        """Frames by points: the values, and whether their phases turn backward."""
+    def apply(self, phasors: SingleComplexes) -> tuple[Complexes, Bools, Bools]:
+        """Frames by points: the values, whether their phases turn backward, and are unbalanced."""
         # A phase of exactly nothing is a dead input, and would read as two thirds of the voltage.
         missing = ~np.isfinite(phasors) | ((phasors == 0) & self._is_phase_voltage)
         by_channel = np.where(missing, np.nan, phasors).T.astype(complex, order="C")
         values_pu = np.asarray(self._forward @ by_channel).T
         values_pu[:, self._absent] = np.nan
         if not self._backward.nnz:
-            return values_pu, np.zeros(values_pu.shape, bool)
-        negative_pu = np.abs(self._backward @ by_channel).T
-        return values_pu, negative_pu > BACKWARD_RATIO * np.abs(values_pu) + _NOISE_PU
+            none = np.zeros(values_pu.shape, bool)
+            return values_pu, none, none
+        negative_pu, positive_pu = np.abs(self._backward @ by_channel).T, np.abs(values_pu)
+        return (
+            values_pu,
+            negative_pu > BACKWARD_RATIO * positive_pu + _NOISE_PU,
+            negative_pu > _UNBALANCED * np.maximum(positive_pu, 1),
+        )
 
 
 def _gain(tie: Tie, channel: Channel, base_kv: float, base_mva: float) -> complex:
