@@ -97,6 +97,14 @@ def test_inspect_keeps_its_options_in_the_draft_and_spares_an_edited_one(tmp_pat
     assert "there already" in run(*arguments).stderr
 
 
+def test_the_threshold_is_set_on_every_state_that_was_recorded(tmp_path):
+    night = export(tmp_path / "night.csv", range(300), scale=1.04)
+    day = export(tmp_path / "day.csv", range(1000, 1300))
+    training, held_out = Recordings.read([night, day], MAP, window_frames=5).windows()
+    assert (len(training), len(held_out)) == (90, 30)
+    assert (held_out.vm_pu[:, 0, 0] > 1.02).mean() == 0.5
+
+
 def test_files_are_ordered_and_split_at_their_gaps(tmp_path):
     late = export(tmp_path / "late.csv", range(1000, 1040))
     early = export(tmp_path / "early.csv", [*range(30), *range(31, 41), *range(50, 100)])

@@ -68,9 +68,10 @@ def import_recordings(
             found.parts, window_frames, found.rate_hz or 0.0
         )
         output.fields |= as_dict(dataset) | {"rate_hz": found.rate_hz}
+        pmus = dataset.spec.pmu_count
         output.line(
             f"{dataset.name}: {dataset.window_count:,} windows of {window_frames} frames from "
-            f"{dataset.spec.pmu_count} PMUs, at {found.rate_hz:g} frames a second"
+            f"{pmus} PMU{'s' * (pmus != 1)}, at {found.rate_hz:g} frames a second"
         )
 
 

@@ -20,7 +20,7 @@ from gridward.pmu.readings import Role
 LEAST_WINDOWS = 100
 MAX_RECORDING_BYTES = 2**30
 _MOST_WINDOWS = 20_000
-_TRAINING_SHARE = 0.75
+_STRETCHES, _HELD_OUT_EVERY = 40, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,10 @@ class Recordings:
         return cls(tuple(it for _, it in parts), window_frames, rate_hz)
 
     def windows(self) -> tuple[Phasors, Phasors]:
-        """To train on, and later ones to set the threshold. Those with bad data are left out."""
+        """To train on, and to set the threshold. Those with bad data are left out.
+
+        Every fourth stretch sets the threshold, so that it fits all the states that were recorded.
+        """
         length, bus_ids = self.window_frames, self.parts[0].bus_ids
         stride = max(length, sum(map(len, self.parts)) // _MOST_WINDOWS)
         starts = [np.arange(0, len(it) - length + 1, stride) for it in self.parts]
@@ -85,8 +88,9 @@ class Recordings:
                 f"training needs {LEAST_WINDOWS}",
                 "recording",
             )
-        first = int(_TRAINING_SHARE * len(sound))
-        return sound[:first], sound[first:]
+        stretch = np.arange(len(sound)) * _STRETCHES // len(sound)
+        is_held_out = stretch % _HELD_OUT_EVERY == _HELD_OUT_EVERY - 1
+        return sound[~is_held_out], sound[is_held_out]
 
 
 def _unbroken(
