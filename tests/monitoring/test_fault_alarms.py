@@ -7,12 +7,14 @@ from gridward.dynamics.spec import Fault
 from gridward.errors import InvalidInputError
 from gridward.longterm.verdicts import Verdict
 from gridward.monitoring import rehearsal
-from gridward.monitoring.alarms import AlarmKind, Severity
+from gridward.monitoring.alarms import AlarmKind, AlarmRules, Severity
 from gridward.monitoring.powers import Powers
 from gridward.monitoring.review import assess_recording
 from gridward.pmu.obstacles import Obstacle
 from gridward.pmu.readings import Readings, Role
+from gridward.powerflow import margin
 from gridward.shortterm.simulation import simulate_event
+from tests.support.pmus import scaled
 from tests.support.streams import between, filtered, frames, joined, spoiled
 
 MILD, GRAVE = Fault(bus=9, duration_s=0.06), Fault(branch=3, duration_s=0.12)
@@ -138,3 +140,40 @@ def test_a_second_fault_gets_its_own_verdict(grid, mild, recovery_model):
         "stable",
         "unstable",
     ]
+
+
+def test_a_recovery_that_stalls_is_critical_whatever_the_verdict_was(grid, mild, recovery_model):
+    readings = joined(mild, rehearsal.ordinary(grid, 30))
+    readings.values_pu[
+        between(readings, 4, 25), readings.points.index((Role.VOLTAGE, 14, None))
+    ] *= 0.84
+    review = assess_recording(readings, None, recovery_model)
+    assert [
+        (it.severity, round(it.raise_time_s), round(it.clear_time_s)) for it in review.alarms
+    ] == [
+        ("info", 3, 36),
+        ("critical", 12, 36),
+    ]
+    assert "bus 14 is at 0.87 pu" in review.alarms[1].message
+    assert review.views[-1].last_fault.verdict == "unstable"
+
+
+def test_a_fault_while_a_grave_ones_alarm_stands_gets_its_own_verdict(grid, mild, recovery_model):
+    grave = frames(rehearsal.fault(grid, GRAVE)[0], slice(105))
+    found = faults(joined(grave, rehearsal.ordinary(grid, 4), mild), recovery_model)
+    assert [it.recovery.verdict for it in found] == ["unstable", "stable"]
+    assert found[0].clear_time_s is None or found[0].clear_time_s > found[1].onset_time_s + 10
+
+
+def test_the_last_live_pmu_needs_no_second_to_see_a_fault(mild, recovery_model):
+    others = {it.bus for it in mild.points} - {4}
+    [alarm] = faults(spoiled(mild, others, 0, 20, 0), recovery_model)
+    assert (alarm.severity, round(alarm.onset_time_s)) == (Severity.WARNING, 3)
+
+
+@pytest.mark.parametrize(("seconds", "is_raised"), [(1.4, False), (4, True)])
+def test_after_a_fault_a_low_margin_must_outlast_a_swing(grid, mild, model, seconds, is_raised):
+    strained = rehearsal.ordinary(scaled(grid, 1 + 0.96 * margin(grid).lambda_max), seconds)
+    readings = joined(mild, strained, rehearsal.ordinary(grid, 1))
+    alarms = assess_recording(readings, model, None, AlarmRules(fault_dip_pu=0.5)).alarms
+    assert (AlarmKind.INSECURE in {it.kind for it in alarms}) == is_raised

@@ -14,7 +14,7 @@ from gridward.monitoring.board import Board
 from gridward.monitoring.monitor import Monitor
 from gridward.monitoring.review import assess_recording
 from gridward.pmu.obstacles import Obstacle
-from gridward.pmu.readings import Readings, Role
+from gridward.pmu.readings import Point, Readings, Role
 from gridward.powerflow import margin
 from tests.support.pmus import scaled
 from tests.support.small import SMALL_CONFIG
@@ -226,3 +226,47 @@ def test_a_model_from_recordings_is_fed_at_its_own_rate(model, falling):
         for each in (once, twice)
     ]
     assert residuals[0] == residuals[1]
+
+
+def test_a_frozen_current_is_a_lost_pmu_and_does_not_hide_a_collapse(model, falling):
+    values_pu, column = falling.values_pu.copy(), falling.points.index(Point(Role.BRANCH, 7, 8))
+    values_pu[90:, column] = values_pu[90, column]
+    frozen = assess_recording(replace(falling, values_pu=values_pu), model)
+    values_pu[90:, column] = np.nan
+    missing = assess_recording(replace(falling, values_pu=values_pu), model)
+    assert frozen.alarms[0].message == "the PMU at bus 7 is lost: it repeats one value"
+    assert [it.long_term.verdict for it in frozen.views[4:]] == [
+        it.long_term.verdict for it in missing.views[4:]
+    ]
+
+
+def test_integers_that_repeat_at_nominal_frequency_are_not_frozen(model):
+    setting = pmus_of(model, off_nominal_hz=-0.02, noise_percent=0, fluctuation_percent=0.1)
+    exact = rehearsal.ordinary(model.base.grid, 10, setting)
+    step_pu = np.array([5e-5 if it.role is Role.VOLTAGE else 1e-3 for it in exact.points])
+    values_pu = np.round(exact.values_pu / step_pu) * step_pu
+    assert (values_pu[1:] == values_pu[:-1]).mean() > 0.3
+    review = assess_recording(replace(exact, values_pu=values_pu), model)
+    assert (review.alarms, verdicts(review, 0, 10)) == ((), {Verdict.SECURE})
+
+
+def test_losing_the_pmu_that_is_low_does_not_clear_its_alarm(calm):
+    values_pu = calm.values_pu.copy()
+    values_pu[between(calm, 2, 8), 0] *= 0.7
+    blind = spoiled(replace(calm, values_pu=values_pu), [calm.points[0].bus], 8, 25, np.nan)
+    [alarm] = [it for it in assess_recording(blind).alarms if it.kind is AlarmKind.LOW_VOLTAGE]
+    assert round(alarm.clear_time_s) == 36
+
+
+def test_late_frames_still_warn_of_a_low_margin(model, falling):
+    monitor, board = new_monitor(model, falling)
+    for rows in np.split(np.arange(30 * 30, 36 * 30), 30):
+        monitor.push(frames(falling, rows), falling.time_s[rows[-1]] + 60)
+    assert [it.kind for it in board.take_changes()] == [AlarmKind.DATA_LOST, AlarmKind.LOW_MARGIN]
+
+
+def test_a_historians_frame_a_minute_is_assessed(model, calm):
+    slow = replace(frames(calm, slice(20)), time_s=60.0 * np.arange(20))
+    review = assess_recording(slow, model)
+    assert AlarmKind.DATA_LOST not in kinds(review)
+    assert verdicts(review, 7 * 60, np.inf) == {Verdict.SECURE}

@@ -97,7 +97,7 @@ class AlarmRules:
         for name, value in vars(self).items():
             require_between(name, value, 0, {"s": 86_400, "percent": 100}.get(_unit(name), 1))
         require_between("assess_every_s", self.assess_every_s, 0.05, 60)
-        require_between("data_lost_after_s", self.data_lost_after_s, 0.25, 3600)
+        require_between("data_lost_after_s", self.data_lost_after_s, 0.25)
         require_between("fault_dip_pu", self.fault_dip_pu, 0.02, 0.9)
 
 

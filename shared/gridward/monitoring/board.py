@@ -1,5 +1,6 @@
 """The standing alarms of one monitor: conditions become alarms here, after their delays."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
@@ -34,6 +35,14 @@ class Board:
         for alarm in alarms:
             if alarm.monitor == self.monitor and alarm.kind is not AlarmKind.MONITOR_STOPPED:
                 self._standing.setdefault((alarm.kind, alarm.subject), alarm)
+
+    def forget(self, alarms: Iterable[Alarm]) -> None:
+        """Another replica cleared those. One whose condition still holds is raised anew."""
+        for alarm in alarms:
+            key = alarm.kind, alarm.subject
+            if self._standing.get(key) is alarm:
+                del self._standing[key]
+                self._since_s[key] = math.inf  # so the new onset is that of the next report
 
     def standing(self, kind: AlarmKind | None = None) -> tuple[Alarm, ...]:
         """Those that have not cleared, oldest first."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from gridward.errors import InvalidInputError, require_between, some_of
 from gridward.monitoring.alarms import AlarmRules
+from gridward.pmu.c37.concentrator import require_usable
 from gridward.pmu.c37.source import Source
 from gridward.pmu.channel_map import ChannelMap, read_channel_map
 from gridward.pmu.toml_tables import from_table, read_toml, refuse_unknown_keys
@@ -32,8 +33,8 @@ class MonitorConfig:
             raise InvalidInputError("a name is up to 64 letters, digits, and . _ -", "name")
         if not (self.long_term_model or self.short_term_model):
             raise InvalidInputError("name a long-term model, a short-term one, or both", "model")
-        require_between("the number of sources", len(self.source), 1)
         require_between("wait_s", self.wait_s, 0, self.alarms.data_lost_after_s / 2)
+        require_usable(self.source, self.wait_s)
 
 
 def read_monitors(path: Path) -> tuple[MonitorConfig, ...]:

@@ -21,13 +21,13 @@ class Dip(NamedTuple):
 
 
 def find_dip(time_s: Floats, vm_pu: Floats, first: int, depth_pu: float) -> Dip | None:
-    """The earliest from that frame on. A live PMU must confirm it, so that a dead one is none."""
+    """The earliest from that frame on. A second live PMU, if there is one, must confirm it."""
     before = np.searchsorted(time_s, time_s[first:] - EDGE_S, "right") - 1
     sag_pu = np.nan_to_num(vm_pu[before] - vm_pu[first:])
     is_deep = (before >= 0) & (sag_pu.max(axis=1) > depth_pu)
     for row in np.flatnonzero(is_deep):
         witnesses = (sag_pu[row] > _WITNESS_PU) & (vm_pu[first + row] > DEAD_BELOW_PU)
-        if len(witnesses) > 1:
+        if (vm_pu[before[row]] > DEAD_BELOW_PU).sum() > 1:
             witnesses[sag_pu[row].argmax()] = False
         if witnesses.any():
             return Dip(float(time_s[before[row]]), float(time_s[first + row]))

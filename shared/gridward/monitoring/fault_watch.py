@@ -11,6 +11,7 @@ from gridward.monitoring.board import Board, Trouble
 from gridward.monitoring.dips import EDGE_S, Dip, find_clearing_s, find_dip
 from gridward.monitoring.history import History, mended
 from gridward.monitoring.powers import Powers
+from gridward.monitoring.recovery_watch import RecoveryWatch
 from gridward.pmu.obstacles import Obstacle
 from gridward.pmu.readings import Role
 from gridward.shortterm.assessment import assess_recovery
@@ -20,6 +21,7 @@ from gridward.shortterm.model import RecoveryModel
 # A frame this near the clearing may hold some of the fault. The rise from it then looks like a
 # quick recovery, even where there is none.
 _SMEARED_S = 1 / 30
+_SMALL_SWINGS_S = 30.0
 _OUTCOMES = {
     RecoveryVerdict.STABLE: (Severity.INFO, "the voltages will recover"),
     RecoveryVerdict.UNSTABLE: (Severity.CRITICAL, "the voltages will not recover"),
@@ -33,9 +35,11 @@ class FaultWatch:
     def __init__(self, history: History, board: Board, rules: AlarmRules) -> None:
         self._history, self._board, self._rules = history, board, rules
         self._voltages = np.flatnonzero([it.role is Role.VOLTAGE for it in history.points])
+        buses = np.array([history.points[it].bus for it in self._voltages])
+        self._recovery = RecoveryWatch(buses, board, rules)
         self._judge: tuple[RecoveryModel, Powers] | None = None
         self._dip: Dip | None = None
-        self._searched_s = self._settled_s = -math.inf
+        self._searched_s = self._settled_s = self._dipped_s = -math.inf
         self.latest: RecoveryAssessment | None = None
 
     def use(self, model: RecoveryModel | None) -> None:
@@ -43,6 +47,8 @@ class FaultWatch:
         if model is not (self._judge and self._judge[0]):
             points = self._history.points
             self._judge = (model, Powers(model.grid, model.channels, points)) if model else None
+        if model:
+            self._recovery.criteria = model.dataset_spec.simulation.criteria
 
     @property
     def is_disturbed(self) -> bool:
@@ -52,7 +58,19 @@ class FaultWatch:
     @property
     def is_unrecovered(self) -> bool:
         """Whether the alarm of an unstable fault stands."""
-        return any(it.severity is Severity.CRITICAL for it in self._board.standing(AlarmKind.FAULT))
+        return self._recovery.is_unrecovered
+
+    @property
+    def may_swing(self) -> bool:
+        """Whether the machines' last, small swings may still move the margin."""
+        return bool(self._history.time_s[-1] < self._settled_s + _SMALL_SWINGS_S)
+
+    def judge(self, time_s: float, vm_pu: Floats) -> None:
+        """The recovery from earlier faults, by the voltages, which are NaN where a PMU is lost."""
+        if self._dip:
+            self._board.unknown(AlarmKind.FAULT)
+        elif overdue := self._recovery.judge(time_s, vm_pu):
+            self.latest = RecoveryAssessment(RecoveryVerdict.UNSTABLE, detail=overdue)
 
     def look(self) -> None:
         """At the frames that have come since the last look."""
@@ -72,7 +90,7 @@ class FaultWatch:
         if self._dip:
             stopped = _unknown(Obstacle.STALE, "the frames stopped")
             self._conclude(self._dip, None, stopped, self._history.time_s[-1])
-        self._searched_s = self._settled_s = -math.inf
+        self._searched_s = self._settled_s = self._dipped_s = -math.inf
 
     def _since(self, frame: int) -> tuple[Floats, Floats]:
         history = self._history
@@ -103,12 +121,17 @@ class FaultWatch:
         self, dip: Dip, cleared_s: float | None, found: RecoveryAssessment, time_s: float
     ) -> None:
         self._dip, self._searched_s = None, time_s
+        quiet_s, self._dipped_s = dip.onset_s - self._dipped_s, time_s
+        self._board.unknown(AlarmKind.FAULT)
         # The swings after one grave fault are not further faults, and do not put off the margin.
-        if self.is_unrecovered:
+        if self.is_unrecovered and quiet_s < self._rules.settle_s:
             return
+        times_s, vm_pu = self._since(int(np.searchsorted(self._history.time_s, dip.before_s)))
+        self._recovery.expect(dip.onset_s, vm_pu[0])
+        began_s = (dip.onset_s + times_s[times_s < dip.onset_s].max(initial=dip.before_s)) / 2
         self.latest, self._settled_s = found, time_s + self._rules.settle_s
         severity, outcome = _OUTCOMES[found.verdict]
-        lasted = f" of about {cleared_s - dip.onset_s:.2f} s" if cleared_s else ""
+        lasted = f" of about {cleared_s - began_s:.2f} s" if cleared_s else ""
         detail = f": {found.detail}" if found.detail else ""
         trouble = Trouble(severity, f"a fault{lasted}; {outcome}{detail}", recovery=found)
         subject = f"{dip.onset_s:.3f}"

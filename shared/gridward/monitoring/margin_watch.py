@@ -17,6 +17,7 @@ from gridward.pmu.readings import Readings
 
 KINDS = AlarmKind.LOW_MARGIN, AlarmKind.INSECURE
 _RATE_TOLERANCE = 0.25
+_LONGEST_SWING_S = 2.0
 
 
 class MarginWatch:
@@ -48,8 +49,8 @@ class MarginWatch:
                 self._history.keep_s = max(LEAST_KEEP_S, 2 * window_s)
         self.assessor = assessor
 
-    def assess(self) -> Assessment:
-        """The newest frames, at the rate that the model was trained on."""
+    def assess(self) -> tuple[Assessment, Assessment | None]:
+        """The newest frames, at the model's own rate; and any reason to doubt a "secure"."""
         assert self.assessor
         model, time_s = self.assessor.model, self._history.time_s
         speed = 1.0  # of the stream's frames, over those that the model learnt from
@@ -58,16 +59,15 @@ class MarginWatch:
         stride = max(round(speed), 1)
         window = self._history.latest(model.detector.window_frames, stride)
         if prevented := window_obstacle(window.time_s, model.detector.window_frames):
-            return prevented
+            return prevented, None
         if abs(speed / stride - 1) > _RATE_TOLERANCE:
             detail = (
                 f"the model learnt from {model.rate_hz:.3g} frames a second, and needs a multiple"
             )
-            return Assessment.prevented(Obstacle.OUT_OF_RANGE, detail)
+            return Assessment.prevented(Obstacle.OUT_OF_RANGE, detail), None
         found = self.assessor.assess(window.phasors())
-        if found.verdict is Verdict.SECURE and found.detector is DetectorKind.REGRESSOR:
-            found = self._incomplete(window) or found
-        return self._trend.added_to(found, float(time_s[-1]), self.assessor)
+        doubt = self._incomplete(window) if found.detector is DetectorKind.REGRESSOR else None
+        return self._trend.added_to(found, float(time_s[-1]), self.assessor), doubt
 
     def _incomplete(self, window: Readings) -> Assessment | None:
         assert self.assessor
@@ -80,16 +80,23 @@ class MarginWatch:
             return Assessment.prevented(Obstacle.MISSING_VALUE, detail)
         return None
 
-    def judge(self, time_s: float, found: Assessment) -> None:
+    def judge_verdict(self, time_s: float, found: Assessment) -> None:
+        """Raise or clear the alarm that there is none."""
+        board, rules = self._board, self._rules
+        if found.verdict is not Verdict.CANNOT_ASSESS:
+            return board.right(AlarmKind.CANNOT_ASSESS, time_s)
+        message = f"the margin is unknown: {found.detail}"
+        settling_s = rules.settle_s if found.obstacle is Obstacle.WAITING else 0.0
+        trouble = Trouble(Severity.WARNING, message, rules.cannot_assess_after_s + settling_s)
+        return board.wrong(AlarmKind.CANNOT_ASSESS, time_s, trouble)
+
+    def judge_margin(
+        self, time_s: float, found: Assessment, *, is_doubted: bool, may_swing: bool
+    ) -> None:
         """Raise and clear the alarms that rest on a verdict."""
         board, rules = self._board, self._rules
         if found.verdict is Verdict.CANNOT_ASSESS:
-            board.unknown(*KINDS)
-            message = f"the margin is unknown: {found.detail}"
-            settling_s = rules.settle_s if found.obstacle is Obstacle.WAITING else 0.0
-            trouble = Trouble(Severity.WARNING, message, rules.cannot_assess_after_s + settling_s)
-            return board.wrong(AlarmKind.CANNOT_ASSESS, time_s, trouble)
-        board.right(AlarmKind.CANNOT_ASSESS, time_s)
+            return board.unknown(*KINDS)
         assert self.assessor
         base, is_insecure = self.assessor.model.base, found.verdict is Verdict.INSECURE
         percent = found.margin.percent if found.margin else np.inf
@@ -97,6 +104,8 @@ class MarginWatch:
         self.is_urgent = is_low or is_insecure
         is_exact = found.detector is DetectorKind.CONTINUATION
         delay_s = rules.raise_after_s if is_exact else rules.learnt_raise_after_s
+        # In the trough of a swing, a generator's voltage sags as if it were at its limit.
+        delay_s = max(delay_s, _LONGEST_SWING_S * may_swing)
         for kind, severity, holds, level_percent in (
             (AlarmKind.LOW_MARGIN, Severity.WARNING, is_low, rules.low_margin_percent),
             (
@@ -108,7 +117,9 @@ class MarginWatch:
         ):
             if holds:
                 board.wrong(kind, time_s, Trouble(severity, _in_words(found), delay_s))
-            elif board.standing(kind) and percent < level_percent + rules.hysteresis_percent:
+            elif board.standing(kind) and (
+                is_doubted or percent < level_percent + rules.hysteresis_percent
+            ):
                 board.unknown(kind)
             else:
                 board.right(kind, time_s)

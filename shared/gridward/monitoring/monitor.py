@@ -26,6 +26,8 @@ from gridward.shortterm.model import RecoveryModel
 _TICKS = 5  # to an interval: a margin that is low is assessed at each
 _RECORDING_AGE_S = 86_400  # no buffer holds a day, so older frames are a recording's
 _GRID_KINDS = *margin_watch.KINDS, AlarmKind.LOW_VOLTAGE, AlarmKind.FAULT
+_SWINGING = Assessment.prevented(Obstacle.WAITING, "a fault's swings have not died away")
+_UNRECOVERED = Assessment.prevented(Obstacle.WAITING, "the grid has not recovered from a fault")
 
 
 class Monitor:
@@ -100,7 +102,7 @@ class Monitor:
         )
 
     def _take(self, time_s: Floats, values_pu: Complexes) -> None:
-        self._history.extend(time_s, values_pu)
+        self._history.extend(time_s, self._pmu_watch.freezes.screened(values_pu))
         self._last_s = float(time_s[-1])
         self._faults.look()
 
@@ -125,19 +127,21 @@ class Monitor:
             board.unknown(*_GRID_KINDS)
         else:
             board.right(AlarmKind.DATA_LOST, time_s)
+        if pmus.lowest:
+            self._faults.judge(time_s, pmus.vm_pu)
         if pmus.lowest and self._margins.assessor:
-            measured = self._margin(time_s)
-            if not (found and measured.verdict is Verdict.SECURE):
-                found = measured
-                self._margins.judge(time_s, found)
+            found = self._margin(time_s, late=found)
         return self._show(found, tuple(sorted(pmus.problems)), pmus.lowest)
 
-    def _margin(self, time_s: float) -> Assessment:
-        if self._faults.is_disturbed:
-            return Assessment.prevented(Obstacle.WAITING, "a fault's swings have not died away")
-        found = self._margins.assess()
-        if found.verdict is Verdict.SECURE and self._faults.is_unrecovered:
-            return Assessment.prevented(Obstacle.WAITING, "the grid has not recovered from a fault")
+    def _margin(self, time_s: float, late: Assessment | None) -> Assessment:
+        """A doubt withholds "secure", and keeps alarms from clearing, but not from being raised."""
+        faults, margins = self._faults, self._margins
+        measured, doubt = (_SWINGING, None) if faults.is_disturbed else margins.assess()
+        doubt = late or doubt or (_UNRECOVERED if faults.is_unrecovered else None)
+        found = doubt if doubt and measured.verdict is Verdict.SECURE else measured
+        margins.judge_margin(time_s, measured, is_doubted=bool(doubt), may_swing=faults.may_swing)
+        if not late:
+            margins.judge_verdict(time_s, found)
         return found
 
     def _data_lost(self, detail: str) -> Trouble:

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from gridward.arrays import Floats, Ints
+from gridward.arrays import Bools, Floats, Ints
 from gridward.longterm.health import Health
 from gridward.monitoring.alarms import AlarmKind, AlarmRules, Severity
 from gridward.monitoring.board import Board, Trouble
+from gridward.monitoring.freezes import Freezes
 from gridward.monitoring.history import History
+from gridward.pmu.obstacles import Obstacle
 
 _FRAMES = 6
 
@@ -18,6 +20,10 @@ class PmuWatch:
         self._history, self._board, self._rules = history, board, rules
         self._buses = np.array([it.bus for it in history.points])
         self.may_stand_still: Ints = self._buses
+        self.freezes = Freezes(history.points)
+        self.vm_pu: Floats = np.empty(0)
+        """Of each voltage, and NaN where it is lost."""
+        self._is_low: Bools | bool = False
         self.causes: tuple[str, ...] = ()
         """What the channel map says of the points that it withholds."""
         self.problems: dict[int, str] = {}
@@ -33,17 +39,18 @@ class PmuWatch:
         faults = health.faults if len(window) == _FRAMES else health.faults[:-1]
         absent = self._buses[~np.isfinite(readings.values_pu).any(axis=0)]
         of_voltages = {
-            bus: f"its voltage is {problem}"
-            for _, problem, marks in reversed(faults)
+            bus: f"its voltage is {'missing' if kind is Obstacle.MISSING_VALUE else problem}"
+            for kind, problem, marks in reversed(faults)
             for bus in window.bus_ids[marks[0]].tolist()
         }
         self.problems = dict.fromkeys(absent.tolist(), "a current is missing") | of_voltages
+        self.problems |= dict.fromkeys(self.freezes.buses.tolist(), "it repeats one value")
         for cause in self.causes:
             self.problems |= {it: cause for it in self.problems if f" at bus {it} " in cause}
-        vm_pu = np.where(np.isin(window.bus_ids, list(of_voltages)), np.inf, window.vm_pu[-1])
-        self.lowest = None
+        vm_pu = np.where(np.isin(window.bus_ids, list(of_voltages)), np.nan, window.vm_pu[-1])
+        self.vm_pu, self.lowest = vm_pu, None
         if np.isfinite(vm_pu).any():
-            self.lowest = float(vm_pu.min()), int(window.bus_ids[vm_pu.argmin()])
+            self.lowest = float(np.nanmin(vm_pu)), int(window.bus_ids[np.nanargmin(vm_pu)])
             self._judge_pmus(time_s)
             self._judge_voltage(time_s, vm_pu)
 
@@ -57,19 +64,18 @@ class PmuWatch:
             board.wrong(AlarmKind.PMU_LOST, time_s, trouble, subject)
 
     def _judge_voltage(self, time_s: float, vm_pu: Floats) -> None:
-        """A fault's alarm stands until the voltages are back."""
+        """Losing a PMU that was low does not clear the alarm."""
         assert self.lowest
         board, rules, (lowest_pu, bus) = self._board, self._rules, self.lowest
-        kinds = AlarmKind.LOW_VOLTAGE, AlarmKind.FAULT
+        stands = bool(board.standing(AlarmKind.LOW_VOLTAGE))
+        is_low = vm_pu < rules.low_voltage_pu + rules.hysteresis_pu
+        self._is_low = np.where(np.isnan(vm_pu) & stands, self._is_low, is_low)
         if lowest_pu < rules.low_voltage_pu:
             low = (vm_pu < rules.low_voltage_pu).sum()
-            message = f"bus {bus} is at {lowest_pu:.2f} pu; {low} under {rules.low_voltage_pu:g} pu"
+            message = f"bus {bus} is at {lowest_pu:.3f} pu; {low} under {rules.low_voltage_pu:g} pu"
             trouble = Trouble(Severity.CRITICAL, message, rules.low_voltage_after_s)
             board.wrong(AlarmKind.LOW_VOLTAGE, time_s, trouble)
-        elif not board.standing(AlarmKind.LOW_VOLTAGE):
-            board.right(AlarmKind.LOW_VOLTAGE, time_s)
-        if lowest_pu < rules.low_voltage_pu + rules.hysteresis_pu:
-            board.unknown(*kinds)
+        elif stands and self._is_low.any():
+            board.unknown(AlarmKind.LOW_VOLTAGE)
         else:
-            for alarm in (it for kind in kinds for it in board.standing(kind)):
-                board.right(alarm.kind, time_s, alarm.subject)
+            board.right(AlarmKind.LOW_VOLTAGE, time_s)

@@ -8,8 +8,11 @@ from gridward.monitoring.alarms import Alarm, AlarmRules
 from gridward.monitoring.board import Board
 from gridward.monitoring.monitor import Monitor
 from gridward.monitoring.status import GridView
+from gridward.pmu.inspection import timing
 from gridward.pmu.readings import Readings
 from gridward.shortterm.model import RecoveryModel
+
+_LOST_AFTER_FRAMES = 3.5
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,16 @@ def assess_recording(
     rules: AlarmRules | None = None,
 ) -> Review:
     """On the model's own base case, with no snapshot."""
-    rules = rules or AlarmRules()
+    rules = rules or _usual_rules(readings)
     board = Board("recording", rules.clear_after_s)
     monitor = Monitor(readings.points, board, rules)
     monitor.use(Assessor(long_term) if long_term else None, short_term)
     views = [*monitor.push(readings), *monitor.finish()]
     return Review(tuple(views), tuple({it.name: it for it in board.take_changes()}.values()))
+
+
+def _usual_rules(readings: Readings) -> AlarmRules:
+    """The seconds or minutes between a historian's frames are no loss of data."""
+    rate_hz, usual_s = timing(readings.time_s).rate_hz, AlarmRules.data_lost_after_s
+    lost_after_s = max(usual_s, _LOST_AFTER_FRAMES / rate_hz) if rate_hz else usual_s
+    return AlarmRules(data_lost_after_s=min(lost_after_s, 86_400))

@@ -28,6 +28,14 @@ USUAL_GATHER_S = 0.002
 _LONGEST_TURN_S = 0.5
 
 
+def require_usable(sources: Sequence[Source], wait_s: float) -> None:
+    """Refuse what a concentrator would."""
+    require_between("the number of sources", len(sources), 1, MOST_SOURCES)
+    require_between("wait_s", wait_s, 0, 60)
+    if twice := [name for name, uses in Counter(it.name for it in sources).items() if uses > 1]:
+        raise InvalidInputError(f"several sources are called {some_of(twice)}", "sources")
+
+
 class Concentrator:
     """Inside `with`, a thread keeps the sources connected, and `read` takes what it has aligned.
 
@@ -42,13 +50,10 @@ class Concentrator:
         backlog_s: float = 30.0,
         gather_s: float = USUAL_GATHER_S,
     ) -> None:
-        require_between("the number of sources", len(sources), 1, MOST_SOURCES)
-        require_between("wait_s", wait_s, 0, 60)
+        require_usable(sources, wait_s)
         require_between("backlog_s", backlog_s, 0.1, 3600)
         require_between("gather_s", gather_s, 0, _LONGEST_TURN_S / 2)
         self._gather_s = gather_s
-        if twice := [name for name, uses in Counter(it.name for it in sources).items() if uses > 1]:
-            raise InvalidInputError(f"several sources are called {some_of(twice)}", "sources")
         self._aligner, self._backlog = Aligner(wait_s), Backlog(backlog_s)
         self._sources = {Feed(Tally()): source for source in sources}
         self._sessions = {
