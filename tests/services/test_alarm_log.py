@@ -1,5 +1,6 @@
 import itertools
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -181,3 +182,9 @@ def test_the_commands_list_and_acknowledge(tmp_path, monkeypatch):
     assert "2027-01-15 08:00:02.000 UTC  raised" in listed
     assert "standing; acknowledged by desk" in listed
     assert "\x1b" not in listed
+
+
+def test_a_clock_that_ran_ahead_does_not_swallow_later_alarms(resources):
+    now_s = round(time.time())
+    record(resources, alarm(now_s - 60, now_s + 3600), alarm(now_s - 2))
+    assert logged(resources)[2:] == [("raised", now_s - 2)]

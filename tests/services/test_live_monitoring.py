@@ -7,6 +7,7 @@ import pty
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -14,13 +15,17 @@ from gridward.client import Client
 from gridward.dynamics.spec import Fault
 from gridward.grid import load_case
 from gridward.monitoring import rehearsal
-from gridward.monitoring.alarms import AlarmKind, AlarmRules
+from gridward.monitoring.alarms import Alarm, AlarmKind, AlarmRules, Severity
 from gridward.monitoring.config import MonitorConfig
+from gridward.pmu.c37.concentrator import Concentrator
 from gridward.pmu.c37.replay import ReplayServer
 from gridward.pmu.c37.source import Source
 from gridward.pmu.channel_map import as_recording
+from gridward.pmu.recording import Quantity
 from gridward_services import suite
 from gridward_services.inference import roll_call
+from gridward_services.inference.spool import Spool
+from gridward_services.runtime.resources import Resources
 from tests.support.commands import GRIDWARD, environment, run, run_json
 from tests.support.servers import eventually, free_port
 from tests.support.small import SMALL_CONFIG
@@ -219,6 +224,7 @@ def test_a_terminal_shows_the_live_view_of_a_file_of_monitors(settings, tmp_path
         (("[[monitor.source]]", "[monitor.source]"), "double brackets"),
         (("port = ", "port = -"), "source 1: port must be"),
         (('"map.toml"', '"other.toml"'), "cannot read"),
+        (("port = ", '[[monitor.source]]\nname="pdc"\nhost="127.0.0.1"\nport='), "called pdc"),
     ],
 )
 def test_a_monitor_that_cannot_work_is_refused_with_the_cause(tmp_path, edit, message):
@@ -251,3 +257,50 @@ def test_any_replica_shows_a_monitor_and_notices_when_no_server_runs_it(
             assert first(alarms, "far", AlarmKind.MONITOR_STOPPED, "cleared").name == stopped.name
         [retired] = eventually(lambda: list(alarms.list("far", standing_only=True)))
         assert alarms.acknowledge(retired.name, "desk").clear_time_s
+
+
+def test_a_replica_clears_what_another_left_and_raises_again_what_another_cleared(
+    settings, model, monkeypatch
+):
+    for name, value in {"_INTERVAL_S": 0.1, "STOPPED_AFTER_S": 1, "_ON_ITS_WAY_S": 0.5}.items():
+        monkeypatch.setattr(roll_call, name, value)
+    readings = spoiled(rehearsal.ordinary(GRID, 120, pmus_of(model)), [2], 0, 120, 0)
+    rules = AlarmRules(data_lost_after_s=1, clear_after_s=0.5)
+    with (
+        replayed(settings, "twin", readings, 1, rules) as (alarms, _),
+        Resources(settings) as other,
+    ):
+        lost = first(alarms, "twin", AlarmKind.PMU_LOST)
+        left = Alarm(
+            name="alarms/left",
+            monitor="twin",
+            kind=AlarmKind.LOW_VOLTAGE,
+            severity=Severity.CRITICAL,
+            message="by a replica that has since stopped",
+            onset_time_s=lost.onset_time_s,
+            raise_time_s=lost.raise_time_s,
+        )
+        spool = Spool(other)
+        spool.add([left, replace(lost, clear_time_s=lost.raise_time_s)])
+        spool.stop()
+        spool.deliver()
+
+        def standing():
+            found = alarms.list("twin", standing_only=True)
+            return [it.subject for it in found if it.kind in (left.kind, lost.kind)]
+
+        eventually(lambda: standing() == ["bus 2"])
+        assert [it.kind for it in alarms.list("twin")].count(lost.kind) == 2
+
+
+def test_a_file_that_states_no_units_is_replayed_as_it_is(settings, tmp_path):
+    rows = [f"{tick / 10},200000,90,210,80" for tick in range(30)]
+    header = "Time,Voltage Magnitude,Voltage Angle,Current Magnitude,Current Angle"
+    (tmp_path / "plain.csv").write_text("\n".join([header, *rows]))
+    with (
+        replay_command(settings, tmp_path / "plain.csv") as served,
+        Concentrator([Source("pdc", "127.0.0.1", served["port"])]) as pdc,
+    ):
+        sent = pdc.read(30)
+    assert [it.quantity for it in sent.channels] == [Quantity.VOLTAGE, Quantity.CURRENT]
+    assert abs(sent.phasors[0]) == pytest.approx([200_000, 210])

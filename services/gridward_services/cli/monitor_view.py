@@ -51,7 +51,7 @@ def follow(client: Client, output: Output, seconds: float, *, is_ours: bool) -> 
                 raised.append(alarm)
                 output.line(alarm_output.in_a_line(alarm.raise_time_s, "raised", alarm))
             for alarm in (it for name, it in earlier.items() if name not in standing):
-                output.line(f"cleared {alarm.name}: {alarm.kind} {alarm.subject}")
+                output.line(f"cleared {alarm.name}: {alarm.kind} {alarm.subject}".rstrip())
             show(statuses)
     output.fields |= {"monitors": plain(statuses), "alarms": plain(list(raised))}
 

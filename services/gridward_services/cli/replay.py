@@ -1,12 +1,13 @@
 """`pmu replay`: a recording or a simulated event, served as a C37.118 stream."""
 
+import dataclasses
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gridward.errors import InvalidInputError
+from gridward.errors import InvalidInputError, some_of
 from gridward_services.cli import faults
 from gridward_services.cli.options import Json, given
 from gridward_services.cli.output import Output, command_output, progress
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from gridward.grid import Grid
     from gridward.monitoring.rehearsal import Rehearsal
     from gridward.pmu.readings import Readings
+    from gridward.pmu.recording import Recording
 
 app = typer.Typer()
 
@@ -75,8 +77,7 @@ def replay(
         elif file and map_out:
             raise InvalidInputError("--map-out needs the file's own map; `pmu inspect` drafts one")
         elif file:
-            recording = read_recording(file)
-            recording.require_phasors()
+            recording = _as_it_is(output, read_recording(file))
         elif loaded:
             choices = given(pmu_buses=pmu_bus, rate_hz=rate, noise_percent=noise_percent)
             setting = rehearsal.Rehearsal(seed=seed, **choices)
@@ -106,6 +107,23 @@ def replay(
             )
             output.print_json()
             server.wait()
+
+
+def _as_it_is(output: Output, recording: "Recording") -> "Recording":
+    """C37.118 has only volts and amperes. A map's `unit` still says what other numbers mean."""
+    from gridward.pmu.recording import Quantity
+
+    recording.require_phasors()
+    labelled = {
+        it: dataclasses.replace(it, unit="A" if it.quantity is Quantity.CURRENT else "V")
+        for it in recording.channels
+        if it.unit in ("", "pu")
+    }
+    if labelled:
+        names = some_of(it.name for it in labelled)
+        output.line(f"Not stated in volts or amperes, so sent as the file has them: {names}")
+    channels = tuple(labelled.get(it, it) for it in recording.channels)
+    return dataclasses.replace(recording, channels=channels)
 
 
 def _fault(

@@ -37,6 +37,7 @@ EVENTS = sql.Table(
 )
 AUDIT = AuditLog("alarm_audit")
 _MOST_EVENTS_AT_ONCE = 500
+_CLOCK_SLACK_S, _CLOCK_AHEAD_S = 2.0, 10.0
 
 
 def record(connection: Connection, alarm: pb.Alarm) -> None:
@@ -47,8 +48,12 @@ def record(connection: Connection, alarm: pb.Alarm) -> None:
     """
     _take_turn(connection)
     condition = _condition(alarm)
+    cleared_later = ALARMS.c.clear_time_s > alarm.onset_time_s
+    if alarm.raise_time_s < time.time() + _CLOCK_SLACK_S:
+        # What a clock that ran ahead cleared must not swallow the alarms after its correction.
+        cleared_later &= ALARMS.c.clear_time_s < time.time() + _CLOCK_AHEAD_S
     overlaps = (ALARMS.c.onset_time_s <= alarm.raise_time_s) & (
-        ALARMS.c.clear_time_s.is_(None) | (ALARMS.c.clear_time_s > alarm.onset_time_s)
+        ALARMS.c.clear_time_s.is_(None) | cleared_later
     )
     same = (ALARMS.c.name == alarm.name) | ((ALARMS.c.condition == condition) & overlaps)
     known = list(connection.execute(sql.select(ALARMS.c.resource).where(same)).scalars())

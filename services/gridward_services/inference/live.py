@@ -5,13 +5,15 @@ import logging
 import math
 import threading
 import time
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gridward.errors import GridwardError
 from gridward.grid.model import Grid
 from gridward.longterm.assessment import Assessor
 from gridward.longterm.model import Model
-from gridward.monitoring.alarms import AlarmKind, Severity
+from gridward.monitoring.alarms import Alarm, AlarmKind, Severity
 from gridward.monitoring.board import Board, Trouble
 from gridward.monitoring.config import MonitorConfig
 from gridward.monitoring.monitor import Monitor
@@ -41,7 +43,8 @@ class LiveMonitor:
         self._assessor_for = functools.lru_cache(1)(Assessor)
         self._grid: Grid | None = None
         self._is_ready = self._has_inherited = False
-        self._status = MonitorStatus(name=config.name)
+        self._disputed: deque[tuple[Sequence[Alarm], Sequence[Alarm]]] = deque(maxlen=1)
+        self._status, self._frames = MonitorStatus(name=config.name), 0
         self._heard_at_s, self._shown_at_s = time.monotonic(), math.inf
         self._refreshed_at_s, self._model_failure = -_REFRESH_INTERVAL_S, ""
 
@@ -50,6 +53,10 @@ class LiveMonitor:
         """A verdict is not shown for long after the monitor has stopped renewing it."""
         is_fresh = time.monotonic() - self._shown_at_s < _STUCK_AFTER_S
         return self._status if is_fresh else self._status.unheard()
+
+    def reconcile(self, orphans: Sequence[Alarm], cleared: Sequence[Alarm]) -> None:
+        """From any thread: stored alarms that no replica holds, and own ones that one cleared."""
+        self._disputed.append((orphans, cleared))
 
     def run(self, stop: threading.Event, monitors: int) -> None:
         """Until `stop` is set. The more monitors share the process, the more each takes at once."""
@@ -66,6 +73,7 @@ class LiveMonitor:
                     sources=sources.status(),
                     alarms=self._board.standing(),
                     failure=failure,
+                    frames=self._frames,
                 )
                 self._shown_at_s = time.monotonic()
 
@@ -110,7 +118,7 @@ class LiveMonitor:
             for view in self._monitor.push(readings, time.time()):
                 VERDICT_DELAY.observe(min(max(time.time() - (view.time_s or 0), 0), 3600))
         self._heard_at_s = time.monotonic()
-        self._status = replace(self._status, frames=self._status.frames + len(frames))
+        self._frames += len(frames)
 
     def _step(self, sources: Concentrator | None) -> str:
         """Gives the failure, if there is one."""
@@ -133,6 +141,10 @@ class LiveMonitor:
         if not self._has_inherited and self._spool.inherited is not None:
             board.adopt(self._spool.inherited)
             self._has_inherited = True
+        if self._disputed:
+            orphans, cleared = self._disputed.pop()
+            board.forget(cleared)
+            board.adopt(orphans)
         if failure:
             trouble = Trouble(Severity.CRITICAL, failure, self._config.alarms.cannot_assess_after_s)
             board.wrong(AlarmKind.MONITOR_FAILED, now_s, trouble)

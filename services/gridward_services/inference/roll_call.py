@@ -30,6 +30,7 @@ REPORTS = sql.Table(
     sql.Column("resource", MessageColumn(pb.ListMonitorsResponse), nullable=False),
 )
 _INTERVAL_S, _FRESH_FOR_S, STOPPED_AFTER_S = 1.0, 4.0, 15.0
+_ON_ITS_WAY_S = 5.0  # for a change to pass through the spool and the reports
 
 
 class RollCall:
@@ -38,6 +39,7 @@ class RollCall:
     def __init__(self, resources: Resources, monitors: Sequence[LiveMonitor]) -> None:
         self._resources, self._monitors, self._server = resources, monitors, uuid.uuid4().hex
         self._is_reachable = True
+        self._disputed_at_s: dict[str, float] = {}
 
     def statuses(self) -> list[MonitorStatus]:
         """Of every server's monitors or, without the database, of this one's."""
@@ -84,6 +86,31 @@ class RollCall:
                 alarm_log.clear_stopped(connection, [it.name for it in report], now_s)
             if judges:
                 _raise_for_stopped(connection, now_s)
+            if judges and report:
+                self._reconcile(connection, now_s)
+            else:
+                self._disputed_at_s = {}
+
+    def _reconcile(self, connection: Connection, now_s: float) -> None:
+        """A replica that stops leaves its alarms, and one that clears an alarm does so for all."""
+        stored = [from_message(Alarm, it) for it in alarm_log.standing(connection)]
+        own = [alarm for it in self._monitors for alarm in it.status.alarms]
+        others = [alarm for it in self._reported(connection) for alarm in it.alarms]
+        held, known = ({_condition(it) for it in each} for each in (own + others, stored))
+        orphans = [it for it in stored if _condition(it) not in held]
+        # A fault cannot be seen a second time, so its alarm is kept.
+        cleared = [it for it in own if _condition(it) not in known and it.kind != AlarmKind.FAULT]
+        since_s = {it.name: self._disputed_at_s.get(it.name, now_s) for it in orphans + cleared}
+        lasting = {name for name, at_s in since_s.items() if now_s - at_s >= _ON_ITS_WAY_S}
+        self._disputed_at_s = {name: at_s for name, at_s in since_s.items() if name not in lasting}
+        for monitor in self._monitors if lasting else ():
+            monitor.reconcile(
+                *([it for it in each if it.name in lasting] for each in (orphans, cleared))
+            )
+
+
+def _condition(alarm: Alarm) -> tuple[str, AlarmKind, str]:
+    return alarm.monitor, alarm.kind, alarm.subject
 
 
 def _worth(status: MonitorStatus) -> tuple[bool, bool]:
