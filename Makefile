@@ -8,7 +8,7 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 IMAGE ?= gridward
 BUILD_IMAGE = docker build --file infra/Dockerfile $(BUILD_OPTIONS)
 
-.PHONY: install demo test lint bench protos check-infra image image-cuda
+.PHONY: install demo test lint bench chaos protos check-infra image image-cuda
 
 install: $(INSTALLED)
 
@@ -34,6 +34,9 @@ test: lint
 
 bench: install
 	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+chaos: install
+	$(BIN)/python -m tests.system.chaos --rounds 50
 
 protos: install
 	$(BIN)/python scripts/protos.py generate

@@ -1,6 +1,7 @@
 """Real Postgres and MinIO on loopback, for the tests to start, stop and start again."""
 
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -9,6 +10,7 @@ import tempfile
 import time
 import urllib.request
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import psycopg
@@ -25,8 +27,11 @@ def tool(name):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Below those that outgoing connections take, so that it stays free while a server restarts."""
+    while True:
+        port = 20_000 + secrets.randbelow(12_000)  # not `random`, which tests seed alike
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def eventually(condition, timeout_s=60, ignoring=(), interval_s=0.02):
@@ -92,8 +97,15 @@ class Postgres(Server):
             "-k",
             "",
         ]
-        self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self._options)
-        eventually(lambda: self._execute("SELECT 1"), ignoring=psycopg.OperationalError)
+        log = self.folder / "log"
+        with log.open("wb") as stderr:
+            self.process = subprocess.Popen(command, stderr=stderr, **self._options)
+
+        def answers():
+            assert self.process.poll() is None, log.read_text()
+            return self._execute("SELECT 1")
+
+        eventually(answers, ignoring=psycopg.OperationalError)
 
     def new_settings(self):
         name = f"test_{uuid.uuid4().hex}"

@@ -3,33 +3,40 @@
 import base64
 import json
 import subprocess
-from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
 
 from gridward.cascade.prediction import predict_from
 from gridward.longterm.assessment import assess
-from gridward_services.runtime.settings import Settings
 from tests.support.cascades import script, small_study
-from tests.support.commands import running, serving
-from tests.support.servers import tool
+from tests.support.servers import Minio, Postgres, tool
 from tests.support.small import SMALL_CONFIG, SMALL_SPEC
+from tests.system.chaos.deployment import Deployment
+from tests.system.chaos.rounds import referee_of
 
 
 @pytest.fixture(scope="module")
-def addresses(postgres, minio, tmp_path_factory):
-    shared, found = postgres.new_settings() | minio.new_settings(), {}
+def deployment(tmp_path_factory):
+    """On servers of its own, because it restarts them."""
+    folder = tmp_path_factory.mktemp("apart")
+    with (
+        Postgres() as postgres,
+        Minio() as minio,
+        Deployment(postgres, minio, folder, workers=1, actors=1) as started,
+    ):
+        yield started
 
-    def settings():
-        peers = {f"{name}_address": at["address"] for name, at in found.items()}
-        return Settings(home=tmp_path_factory.mktemp("apart"), **shared, **peers)
 
-    with ExitStack() as stack:
-        stack.enter_context(running(settings(), "worker"))
-        for service in ("simulation", "training", "inference", "cascade"):
-            found[service] = stack.enter_context(serving(settings(), service))
-        yield found
+@pytest.fixture
+def addresses(deployment):
+    return {service: deployment.listening(service) for service in deployment.services}
+
+
+@pytest.fixture(scope="module")
+def referee(deployment, tmp_path_factory):
+    with referee_of(deployment, tmp_path_factory.mktemp("referee")) as opened:
+        yield opened
 
 
 def grpcurl(address, method, request):
@@ -102,3 +109,18 @@ def test_health_has_a_port_of_its_own_that_serves_nothing_else(addresses):
         }
     at = addresses["simulation"]["health_address"]
     assert "does not expose" in grpcurl(at, "gridward.v1.SimulationService/ListGrids", {})
+
+
+@pytest.mark.parametrize(
+    ("blow", "kind", "outage_s"),
+    [
+        ("actor", "long-term dataset", 0),
+        ("postgres", "cascade study", 1),
+        ("minio", "fault dataset", 2),
+        ("service", "training", 0),
+        ("worker", "long-term dataset", 0),
+    ],
+)
+def test_a_job_survives_a_blow(referee, blow, kind, outage_s):
+    """`python -m tests.system.chaos` plays many more rounds."""
+    assert referee.play(blow, kind, seed=blow, outages_s=[outage_s]).finished_shards > 0

@@ -17,6 +17,7 @@ from typing import Any
 
 from gridward.errors import InvalidInputError, UnavailableError
 from gridward_services.runtime.executor import Executor
+from gridward_services.runtime.janitor import janitor
 from gridward_services.runtime.settings import Settings
 
 _SHORT_TEMPORARY_ROOT = "/tmp"  # Ray's socket paths must fit in 107 bytes
@@ -46,7 +47,7 @@ def local_ray(cpus: int | None, on_loss: Callable[[], None]) -> Iterator[Executo
         _stop_cloud_probes(state)
         os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
         options = {"num_cpus": cpus, "include_dashboard": False, "_temp_dir": state}
-        with _driver("local", on_loss, **options) as executor:
+        with _driver("local", on_loss, **options) as executor, janitor(state):
             # Ray's processes have theirs by now, and ours needs its own for files such as .pgpass.
             os.environ["HOME"] = real_home
             yield executor
