@@ -8,7 +8,7 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 IMAGE ?= gridward
 BUILD_IMAGE = docker build --file infra/Dockerfile $(BUILD_OPTIONS)
 
-.PHONY: install demo test lint bench chaos protos check-infra image image-cuda
+.PHONY: install demo test lint pytest bench chaos protos check-infra image image-cuda
 
 install: $(INSTALLED)
 
@@ -29,7 +29,9 @@ lint: install
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/protos.py check
 
-test: lint
+test: lint pytest
+
+pytest: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 bench: install
