@@ -91,6 +91,7 @@ def test_however_it_was_saved_it_is_the_same_recording(tmp_path, blocks, content
         {"Time": spelt("%Y-%m-%d %H:%M:%S.%f UTC+0530", 5.5)},
         {"Time": spelt("%d/%m/%Y %H:%M:%S.%f")},
         {"Time": spelt("%m/%d/%y %I:%M:%S.%f %p")},
+        {"Time": spelt("%m/%d/%y\u00a0%I:%M:%S.%f\u202f%p")},
         {"Time": spelt("%d.%m.%Y %H:%M:%S.%f CET", 1)},
         {"Time": spelt("%Y/%m/%d %H:%M:%S:%f")},
         {"Time": spelt("%d-%b-%y %H:%M:%S.%f")},

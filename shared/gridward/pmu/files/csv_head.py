@@ -18,7 +18,7 @@ _CELLS_SEEN = 20_000
 _MOST_HEADER_ROWS = 6
 _MISSING = ("", "nan", "na", "n/a", "null")
 _NUMBER = re.compile(r"[+\u2212-]?[.,]?\d[\d.,'\u00a0\u202f ]{0,40}([eE][+-]?\d+)?")
-_TIME = re.compile(r"[\w ,./-]{0,30}\d:\d\d[\w :.,+-]{0,30}|\d+[/-]\w+[/-]\d+")
+_TIME = re.compile(r"[\w \xa0,./-]{0,30}\d:\d\d[\w \xa0\u202f:.,+-]{0,30}|\d+[/-]\w+[/-]\d+")
 # Neither can be a number with its thousands grouped.
 _SURE_MARK = re.compile(r"(?:^-?0|\d{4}|[.,]\d{3})([.,])\d+$|([.,])(?:\d\d?|\d{4,}|\d+[eE].*)$")
 

@@ -19,8 +19,8 @@ from gridward.pmu.files.tables import floats
 DAY_S = 86_400.0
 _HOUR_S = 3600.0
 _STAMP = (
-    r"(?i)^(?:(?P<date>.{0,40}?)[ T_,]+)?(?:(?P<hour>\d\d?):)?(?P<minute>\d\d?):(?P<second>\d\d?)"
-    r"(?:[.,:](?P<fraction>\d+))? ?(?P<half>[AP]M)? ?(?P<zone>Z|[A-Z]{3,4}|)"
+    r"(?i)^(?:(?P<date>.{0,40}?)[\pZT_,]+)?(?:(?P<hour>\d\d?):)?(?P<minute>\d\d?):(?P<second>\d\d?)"
+    r"(?:[.,:](?P<fraction>\d+))?\pZ?(?P<half>[AP]M)?\pZ?(?P<zone>Z|[A-Z]{3,4}|)"
     r"(?: ?(?P<offset>[+-]\d\d?(?::?\d\d)?))?(?P<year> \d{4})?$"
 )
 COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)[T_ -]?([0-2]\d)([0-5]\d)([0-6]\d)([.,]\d+)?(Z?)$"
