@@ -5,6 +5,7 @@ import math
 import os
 import pty
 import subprocess
+import threading
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -17,13 +18,14 @@ from gridward.grid import load_case
 from gridward.monitoring import rehearsal
 from gridward.monitoring.alarms import Alarm, AlarmKind, AlarmRules, Severity
 from gridward.monitoring.config import MonitorConfig
+from gridward.monitoring.monitor import Monitor
 from gridward.pmu.c37.concentrator import Concentrator
 from gridward.pmu.c37.replay import ReplayServer
 from gridward.pmu.c37.source import Source
 from gridward.pmu.channel_map import as_recording
 from gridward.pmu.recording import Quantity
 from gridward_services import suite
-from gridward_services.inference import roll_call
+from gridward_services.inference import live, roll_call
 from gridward_services.inference.spool import Spool
 from gridward_services.runtime.resources import Resources
 from tests.support.commands import GRIDWARD, environment, run, run_json
@@ -259,11 +261,36 @@ def test_any_replica_shows_a_monitor_and_notices_when_no_server_runs_it(
         assert alarms.acknowledge(retired.name, "desk").clear_time_s
 
 
-def test_a_replica_clears_what_another_left_and_raises_again_what_another_cleared(
-    settings, model, monkeypatch
-):
+@pytest.fixture
+def quick_roll_call(monkeypatch):
     for name, value in {"_INTERVAL_S": 0.1, "STOPPED_AFTER_S": 1, "_ON_ITS_WAY_S": 0.5}.items():
         monkeypatch.setattr(roll_call, name, value)
+
+
+def test_a_monitor_that_hangs_is_an_alarm_until_it_works_again(
+    settings, model, monkeypatch, quick_roll_call
+):
+    release, push = threading.Event(), Monitor.push
+
+    def held_push(monitor, *arguments):
+        if monitor.view.time_s:
+            release.wait(60)
+        return push(monitor, *arguments)
+
+    monkeypatch.setattr(Monitor, "push", held_push)
+    monkeypatch.setattr(live, "_STUCK_AFTER_S", 0.5)
+    monkeypatch.setattr(live, "_HANGS_AFTER_S", 0.5)
+    readings, rules = rehearsal.ordinary(GRID, 60, pmus_of(model)), AlarmRules(clear_after_s=0.2)
+    with replayed(settings, "hung", readings, 1, rules) as (alarms, _):
+        hung = first(alarms, "hung", AlarmKind.MONITOR_FAILED)
+        release.set()
+        assert hung.message == "the monitor has stopped answering"
+        assert first(alarms, "hung", AlarmKind.MONITOR_FAILED, "cleared").name == hung.name
+
+
+def test_a_replica_clears_what_another_left_and_raises_again_what_another_cleared(
+    settings, model, quick_roll_call
+):
     readings = spoiled(rehearsal.ordinary(GRID, 120, pmus_of(model)), [2], 0, 120, 0)
     rules = AlarmRules(data_lost_after_s=1, clear_after_s=0.5)
     with (

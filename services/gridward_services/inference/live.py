@@ -13,7 +13,7 @@ from gridward.errors import GridwardError
 from gridward.grid.model import Grid
 from gridward.longterm.assessment import Assessor
 from gridward.longterm.model import Model
-from gridward.monitoring.alarms import Alarm, AlarmKind, Severity
+from gridward.monitoring.alarms import Alarm, AlarmKind, Severity, alarm_name
 from gridward.monitoring.board import Board, Trouble
 from gridward.monitoring.config import MonitorConfig
 from gridward.monitoring.monitor import Monitor
@@ -28,6 +28,7 @@ from gridward_services.inference.spool import Spool
 
 _log = logging.getLogger(__name__)
 _READ_TIMEOUT_S, _REFRESH_INTERVAL_S, _STUCK_AFTER_S = 0.2, 0.2, 10.0
+_HANGS_AFTER_S = 30.0
 _LONGEST_GATHER_S = 0.1
 
 
@@ -45,6 +46,7 @@ class LiveMonitor:
         self._is_ready = self._has_inherited = False
         self._disputed: deque[tuple[Sequence[Alarm], Sequence[Alarm]]] = deque(maxlen=1)
         self._status, self._frames = MonitorStatus(name=config.name), 0
+        self._stepped_time_s = 0.0
         self._heard_at_s, self._shown_at_s = time.monotonic(), math.inf
         self._refreshed_at_s, self._model_failure = -_REFRESH_INTERVAL_S, ""
 
@@ -53,6 +55,22 @@ class LiveMonitor:
         """A verdict is not shown for long after the monitor has stopped renewing it."""
         is_fresh = time.monotonic() - self._shown_at_s < _STUCK_AFTER_S
         return self._status if is_fresh else self._status.unheard()
+
+    @property
+    def hang(self) -> Alarm | None:
+        """The alarm that a monitor whose thread hangs cannot raise for itself."""
+        if time.monotonic() - self._shown_at_s < _HANGS_AFTER_S:
+            return None
+        name, kind, onset_s = self._config.name, AlarmKind.MONITOR_FAILED, self._stepped_time_s
+        return Alarm(
+            name=alarm_name(name, kind, "", onset_s),
+            monitor=name,
+            kind=kind,
+            severity=Severity.CRITICAL,
+            message=self.status.failure,
+            onset_time_s=onset_s,
+            raise_time_s=time.time(),
+        )
 
     def reconcile(self, orphans: Sequence[Alarm], cleared: Sequence[Alarm]) -> None:
         """From any thread: stored alarms that no replica holds, and own ones that one cleared."""
@@ -75,7 +93,7 @@ class LiveMonitor:
                     failure=failure,
                     frames=self._frames,
                 )
-                self._shown_at_s = time.monotonic()
+                self._shown_at_s, self._stepped_time_s = time.monotonic(), time.time()
 
     def _new_monitor(self) -> Monitor:
         return Monitor(self._config.channel_map.points, self._board, self._config.alarms)

@@ -86,6 +86,8 @@ class RollCall:
                 alarm_log.clear_stopped(connection, [it.name for it in report], now_s)
             if judges:
                 _raise_for_stopped(connection, now_s)
+                for alarm in filter(None, (it.hang for it in self._monitors)):
+                    alarm_log.record(connection, to_message(pb.Alarm, alarm))
             if judges and report:
                 self._reconcile(connection, now_s)
             else:
