@@ -18,6 +18,7 @@ from gridward.pmu.obstacles import Obstacle
 from gridward.pmu.phasors import Phasors
 from gridward.pmu.placement import place_pmus
 from gridward.powerflow import Growth, margin
+from tests.support.grids import edited
 from tests.support.pmus import scaled, window_of
 from tests.support.small import SMALL_CONFIG
 
@@ -155,3 +156,13 @@ def test_recordings_in_kilovolts_are_refused():
     kilovolts = Phasors([1, 2], np.full((5000, 2), 132.0), np.zeros((5000, 2)))
     with pytest.raises(InvalidInputError, match=r"0 of 200 windows .* in per unit"):
         train_model(Recordings((kilovolts,)))
+
+
+@pytest.mark.parametrize("case", ["case39", "case57", "case118"])
+def test_a_setpoint_a_little_under_the_base_cases_is_no_collapse(case):
+    grid = load_case(case)
+    meter, units = meter_for(grid), grid.generators
+    for row in range(0, len(units), max(len(units) // 10, 1)):
+        setpoints_pu = units.setpoint_pu - 0.005 * (np.arange(len(units)) == row)
+        found = measured(edited(scaled(grid, 1.01), "generators", setpoint_pu=setpoints_pu), meter)
+        assert found.margin.percent > 30, f"at bus {units.bus[row]}"

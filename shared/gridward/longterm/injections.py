@@ -22,6 +22,8 @@ class EstimatedDemand(NamedTuple):
     """The active load in it."""
     errors_pu: Complexes
     """Draws by positions."""
+    withheld_pu: Floats
+    """The reactive demand in it that is no load, but reserve that a sagging regulator is denied."""
 
 
 class Injections:
@@ -57,10 +59,15 @@ class Injections:
         sag_pu = regulators.setpoint - vm_pu[regulators.target]
         spent = sag_pu > _SAG_PU + _SAG_ERRORS * state.vm_error_pu[regulators.target]
         spent &= np.isfinite(regulators.q_max) & q_limits
-        buses = regulators.bus[spent]
+        buses, usual_q = regulators.bus[spent], change[0].imag.copy()
         change.imag[:, buses] = drawn.imag[:, buses] + regulators.q_max[spent]
         demand = scheduled._replace(power=scheduled.power + change[0])
-        return EstimatedDemand(demand, self._load.real + added_p[0], change[1:] - change[0])
+        # The load at such a bus may have grown unseen, but hardly by more than all load has.
+        unseen_q = self._has_load * abs(added_p[0].sum())
+        withheld = np.maximum(change[0].imag - usual_q - unseen_q, 0)
+        return EstimatedDemand(
+            demand, self._load.real + added_p[0], change[1:] - change[0], withheld
+        )
 
     def _added_load(self, outflow: Complexes) -> Floats:
         added_output, load = (outflow - self._outflow).real, self._load.real

@@ -95,13 +95,13 @@ class MarginMeter:
         """
         state, rejected = self._observer.observe(window, healthy)
         vm_pu, vm_error_pu = abs(state.voltage_pu), state.vm_error_pu
-        demand, load, errors = self._injections.of(state, q_limits=self._base.q_limits)
+        demand, load, errors, withheld = self._injections.of(state, q_limits=self._base.q_limits)
         try:
             point = self._solve(demand, state.voltage_pu)
         except UnsolvableError:
             weak = tuple(self._network.bus_ids[np.argsort(vm_pu)[:5]].tolist())
             return Finding(LiveMargin(0.0, 0.0, OBSERVED, 0.0, 0.0, weak), False, rejected)
-        directions = [*self._directions, *self._observed(demand, load)]
+        directions = [*self._directions, *self._observed(demand, load, withheld)]
         margins = [found for it in directions for found in self._follow(it, demand, point, errors)]
         if not margins:
             raise ObstructedError(Obstacle.MODEL_MISMATCH, "no direction leads to a collapse")
@@ -138,9 +138,10 @@ class MarginMeter:
             return solver.solve(q_limits=q_limits)
         return solver.solve(solver.stored_start._replace(voltage_pu=estimate_pu), q_limits=q_limits)
 
-    def _observed(self, demand: Demand, load: Floats) -> list[_Direction]:
+    def _observed(self, demand: Demand, load: Floats, withheld_pu: Floats) -> list[_Direction]:
         """All that has changed since the base case or, if load has fallen, the loads that rose."""
         moved = demand.at(np.ones(1)) - self._here(self._base_demand.at(np.ones(1)))
+        moved -= 1j * withheld_pu
         added, least = load - self._here(self._base_load), _LEAST_RISE * self._base_load.sum()
         is_straight = self._tracer is self._base_tracer and added.sum() > least
         if added.sum() <= least:
