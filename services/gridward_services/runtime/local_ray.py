@@ -71,6 +71,7 @@ def prepare_node(parameters: Any, is_head: bool) -> None:
     from ray._private import ray_constants, services
 
     os.environ.update(_SILENT)
+    parameters.ray_client_server_port = None  # nothing of ours uses Ray Client
     if is_head:
         _stop_cloud_probes(tempfile.mkdtemp(prefix="gridward-"))
     # Only this process must believe in clusters. It then asks for the address that it was given.

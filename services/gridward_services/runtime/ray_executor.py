@@ -17,7 +17,7 @@ from ray.exceptions import RayError, RayTaskError
 from gridward.errors import UnavailableError
 from gridward.parallel import Runner, RunnerFactory
 from gridward_services.runtime.executor import Pool, fair_share
-from gridward_services.runtime.ray_nodes import has_left, node_address
+from gridward_services.runtime.ray_nodes import has_left, head_answers, node_address
 
 _log = logging.getLogger(__name__)
 _CHECK_INTERVAL_S, _SHARE_INTERVAL_S = 0.1, 1.0
@@ -101,6 +101,9 @@ class _Team:
 
     def _resize(self, unfinished: int) -> None:
         if time.monotonic() - self._shared_at_s >= _SHARE_INTERVAL_S:
+            if not head_answers():  # a call would hang, and the job could not be handed back
+                time.sleep(_CHECK_INTERVAL_S)
+                return
             self._share = self._present_share(max(unfinished, len(self._actors)))
             self._shared_at_s = time.monotonic()
         if (excess := len(self._actors) - self._share) > 0:

@@ -22,6 +22,11 @@ def node_address() -> str:
     return f"{node.node_ip_address}:{node.node_manager_port}"
 
 
+def head_answers() -> bool:
+    """Worth asking before any call to it."""
+    return _answers(ray.get_runtime_context().gcs_address)
+
+
 def has_left(address: str) -> bool:
     """Asked twice, because a node that shuts down ends its actors before it stops answering."""
     if not _answers(address):
