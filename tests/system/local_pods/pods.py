@@ -143,6 +143,8 @@ class Pod:
                     found[it["name"]] = self._cluster.data("Secret", secret)[secret["key"]].decode()
         found = {name: self._local(value) for name, value in found.items()}
         found |= dict.fromkeys(["TMPDIR", "RAY_TMPDIR"], self._local("/tmp"))
+        # These stand for the machine: they choose BLAS's kernels, and so a model's last bits.
+        found |= {k: v for k, v in os.environ.items() if k.startswith("OPENBLAS_")}
         found["RAY_worker_niceness"] = "0"  # a real pod's share of the CPU does not depend on it
         return found | {"PATH": with_venv()["PATH"], "PYTHONPATH": os.getenv("PYTHONPATH", "")}
 
