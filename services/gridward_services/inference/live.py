@@ -5,8 +5,10 @@ import logging
 import math
 import threading
 import time
+import zlib
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from gridward.errors import GridwardError
@@ -29,7 +31,19 @@ from gridward_services.inference.spool import Spool
 _log = logging.getLogger(__name__)
 _READ_TIMEOUT_S, _REFRESH_INTERVAL_S, _STUCK_AFTER_S = 0.2, 0.2, 10.0
 _HANGS_AFTER_S = 30.0
-_LONGEST_GATHER_S = 0.1
+_LONGEST_GATHER_S = 0.2
+_TURN, _LONGEST_WAIT_FOR_TURN_S = threading.Lock(), 1.0
+
+
+@contextmanager
+def _in_turn() -> Iterator[None]:
+    """Monitors that compute at once waste their time passing the GIL. One that hangs stops none."""
+    has_turn = _TURN.acquire(timeout=_LONGEST_WAIT_FOR_TURN_S)
+    try:
+        yield
+    finally:
+        if has_turn:
+            _TURN.release()
 
 
 class LiveMonitor:
@@ -96,7 +110,9 @@ class LiveMonitor:
                 self._shown_at_s, self._stepped_time_s = time.monotonic(), time.time()
 
     def _new_monitor(self) -> Monitor:
-        return Monitor(self._config.channel_map.points, self._board, self._config.alarms)
+        config = self._config
+        phase = zlib.crc32(config.name.encode())  # the same on every replica
+        return Monitor(config.channel_map.points, self._board, config.alarms, phase)
 
     def _refresh(self) -> None:
         """Follow promotions and snapshots. If a new version does not fit, the last one stays."""
@@ -143,7 +159,9 @@ class LiveMonitor:
         try:
             self._refresh()
             if sources:
-                self._take(sources.read(_READ_TIMEOUT_S))
+                frames = sources.read(_READ_TIMEOUT_S + _LONGEST_GATHER_S)
+                with _in_turn():
+                    self._take(frames)
             return ""
         except Exception as error:
             is_known = isinstance(error, GridwardError)

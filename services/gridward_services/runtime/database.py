@@ -124,6 +124,8 @@ def _translated() -> Iterator[None]:
             cause += "; is its disk full?"
         if isinstance(error, sql.exc.OperationalError):
             raise UnavailableError(f"the database refused: {cause}") from error
+        if cause.startswith("invalid connection option"):
+            raise InvalidInputError(f"GRIDWARD_DATABASE_URL has an {cause}") from None
         if type(error.orig) is sqlite3.DatabaseError:  # its subclasses are mistakes of ours
             raise CorruptDataError(f"the SQLite database is damaged: {cause}") from error
         raise

@@ -31,13 +31,16 @@ _UNRECOVERED = Assessment.prevented(Obstacle.WAITING, "the grid has not recovere
 
 
 class Monitor:
-    """Alarms go to the board."""
+    """Alarms go to the board. Monitors of different `phase` take turns within an interval."""
 
-    def __init__(self, points: tuple[Point, ...], board: Board, rules: AlarmRules) -> None:
+    def __init__(
+        self, points: tuple[Point, ...], board: Board, rules: AlarmRules, phase: int = 0
+    ) -> None:
         self._pmus = sum(it.role is Role.VOLTAGE for it in points)
         if not self._pmus:
             raise InvalidInputError("the channel map gives no bus's voltage", "channel_map")
         self._board, self._rules, self._tick_s = board, rules, rules.assess_every_s / _TICKS
+        self._phase = phase % _TICKS
         self._history = History(points)
         parts = self._history, board, rules
         self._faults, self._pmu_watch = FaultWatch(*parts), PmuWatch(*parts)
@@ -86,7 +89,7 @@ class Monitor:
 
     def _tick(self, time_s: Floats | float) -> Floats:
         """A timestamp is rounded to the source's time base, and may fall just short."""
-        return np.asarray(np.floor((time_s + 0.001) / self._tick_s), float)
+        return np.asarray(np.floor((time_s + 0.001) / self._tick_s) + self._phase, float)
 
     def _is_due(self, next_s: float) -> bool:
         """Whether the frames held should be assessed before one of that time is added."""
