@@ -40,7 +40,7 @@ HEADER = ["Streams", "Beside", "Frames taken", "Verdicts a second", "p50", "p99"
 @contextmanager
 def training(client, dataset):
     """A job that outlasts the block."""
-    job = client.training.train("busy", dataset, TrainingConfig(epochs=10_000))
+    job = client.training.train("busy", dataset, TrainingConfig(epochs=100_000))
     eventually(lambda: client.jobs.get(job.name).state == "running")
     yield
     assert client.jobs.get(job.name).state == "running"
