@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -26,10 +25,10 @@ from gridward.shortterm.assessment import assess_recovery
 from gridward.shortterm.config import RecoveryConfig
 from gridward.shortterm.simulation import simulate_event, simulate_faults
 from gridward.shortterm.training import train_recovery_model
-from tests.benchmarks.harness import one_core, peak_memory, print_table, timed
+from tests.benchmarks.harness import one_core, print_table, timed
 from tests.support.streams import filtered, frames
 
-FAULTS, SECONDS = 600, 20
+FAULTS, SECONDS = 400, 20
 STREAMS = [("case118", 118, 30), ("case1354pegase", 500, 60)]
 
 
@@ -117,14 +116,13 @@ def cost_rows():
             *stream,
             f"{phasors:,}",
             f"{seconds / SECONDS:.1%}",
-            peak_memory(partial(monitoring, *stream)),
         ]
 
 
 def main():
     torch.set_num_threads(1)
     with one_core():
-        header = ["Grid", "PMUs", "Frames a second", "Phasors", "Share of a core", "Memory"]
+        header = ["Grid", "PMUs", "Frames a second", "Phasors", "Share of a core"]
         print_table("A monitor", header, cost_rows())
     dataset = simulate_faults(load_case("case118"))
     fewest = RecoveryConfig(pmu_buses=tuple(place_pmus(dataset.grid).tolist()))

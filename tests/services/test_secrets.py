@@ -19,6 +19,7 @@ from gridward_services.runtime.principals import _parsed, read_principals
 from gridward_services.runtime.settings import Settings
 from tests.support.access import Keys
 from tests.support.commands import run
+from tests.support.servers import free_port
 
 SECRET = "hunter2" + "xyzzy"  # in two parts, because a traceback shows lines of source
 
@@ -137,3 +138,10 @@ def test_an_access_file_as_an_editor_saves_it(tmp_path):
         "share a name"
         in run("access", "add", "ana", "--role", "run", "--file", keys.access_file).stderr
     )
+
+
+def test_a_misspelt_option_of_the_database_url_is_named_without_the_password(tmp_path):
+    url = f"postgresql://gridward:sesame@127.0.0.1:{free_port()}/gridward?sslmod=require"
+    with pytest.raises(InvalidInputError, match='invalid connection option "sslmod"') as raised:
+        Database(Settings(home=tmp_path, database_url=url))
+    assert "sesame" not in str(raised.value)
